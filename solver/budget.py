@@ -1,0 +1,42 @@
+"""Limits on a solver's time, and the channel for its progress."""
+
+import math
+import time
+from collections.abc import Callable
+
+from solver.result import Bounds
+
+_REPORT_INTERVAL = 0.1
+_REPORT_SHARE = 0.05
+
+
+class Budget:
+    """Ends a solve `time_limit` seconds after it is made, or once `should_stop` returns true.
+
+    `on_progress` receives proven bounds a few times a second. Asking for them never changes the answer.
+    """
+
+    def __init__(
+        self,
+        time_limit: float | None = None,
+        *,
+        should_stop: Callable[[], bool] | None = None,
+        on_progress: Callable[[Bounds], None] | None = None,
+    ) -> None:
+        now = time.monotonic()
+        self._deadline = math.inf if time_limit is None else now + time_limit
+        self._should_stop = should_stop
+        self._on_progress = on_progress
+        self._next_report = now + _REPORT_INTERVAL
+
+    @property
+    def spent(self) -> bool:
+        return time.monotonic() >= self._deadline or (self._should_stop is not None and self._should_stop())
+
+    def report(self, prove: Callable[[], Bounds]) -> None:
+        """Pass on `prove()` if a report is due. Proofs cost time, so slow ones are asked for less often."""
+        started = time.monotonic()
+        if self._on_progress is None or started < self._next_report:
+            return
+        self._on_progress(prove())
+        self._next_report = started + max(_REPORT_INTERVAL, (time.monotonic() - started) / _REPORT_SHARE)

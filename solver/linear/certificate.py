@@ -1,0 +1,207 @@
+"""Certificates of linear planes, recomputed in float64 from the data for the plane exactly as it is returned."""
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import asdict
+from functools import partial
+
+import numpy as np
+
+from solver.arrays import EPSILON, Vector
+from solver.budget import Budget
+from solver.duality import balanced, best_intercept, class_edges, hard_bounds, hinge_loss, soft_bounds
+from solver.linear.iterate import Iterate
+from solver.problem import Problem
+from solver.result import Bounds, MarginFit, Outcome, width_of
+
+# Two means are the same point when no column differs by more than this share of its standard deviation.
+WITNESS_RESOLUTION = 1e-9
+
+
+class Certificate(ABC):
+    """The best plane and the best multipliers offered so far."""
+
+    def __init__(self, problem: Problem, tolerance: float) -> None:
+        self._problem, self.tolerance = problem, tolerance
+        self._varies = problem.rows.moments[1] > 0
+        self.normal: Vector | None = None
+        self.intercept = 0.0
+        self.alpha = np.zeros(problem.rows.count)
+        self._previews: Certificate | None = None
+
+    def _scores(self, normal: Vector) -> tuple[Vector, Vector]:
+        """The intercept does a constant column's work at no cost, so such a column's coefficient is 0."""
+        normal = np.where(self._varies, normal, 0.0)
+        return normal, self._problem.rows.times(normal)
+
+    def _as_returned(self, normal: Vector, intercept: float) -> tuple[float, float]:
+        """The intercept in the caller's coordinates, and what its rounding there makes of it in ours."""
+        offset = float(self._problem.origin @ normal)
+        returned = intercept - offset
+        return returned, returned + offset
+
+    def _dual_point(self, multipliers: Vector) -> tuple[Vector, Vector]:
+        """Feasible α, and Σαyx."""
+        problem = self._problem
+        alpha = balanced(multipliers, problem.signs, problem.limits)
+        return alpha, np.where(self._varies, problem.rows.combine(alpha * problem.signs), 0.0)
+
+    @property
+    @abstractmethod
+    def bounds(self) -> Bounds: ...
+
+    @abstractmethod
+    def offer(self, iterate: Iterate) -> Bounds: ...
+
+    def preview(self, iterate: Iterate) -> Bounds:
+        """The bounds with this iterate too. Previews come by the clock, so they must not change the answer."""
+        self._previews = self._previews or copy.copy(self)
+        return self._previews.offer(iterate)
+
+    @property
+    def settled(self) -> bool:
+        """The margin of a fiftieth allows for a checker that rounds differently."""
+        gap = self.bounds.relative_gap
+        return gap is not None and gap <= 0.98 * self.tolerance
+
+    def _fit(self, outcome: Outcome, bounds: Bounds) -> MarginFit:
+        rows, normal = np.flatnonzero(self.alpha), self.normal
+        return self._problem.restore(
+            MarginFit(
+                outcome=outcome,
+                rows=rows,
+                multipliers=self.alpha[rows],
+                coefficients=None if normal is None else normal + 0.0,
+                intercept=None if normal is None else self.intercept + 0.0,
+                width=None if normal is None else width_of(float(normal @ normal)),
+                **asdict(bounds),
+            )
+        )
+
+    def fit(self) -> MarginFit:
+        bounds = self.bounds
+        proven = bounds.relative_gap is not None and bounds.relative_gap <= self.tolerance
+        return self._fit(Outcome.OPTIMAL if proven else Outcome.STOPPED, bounds)
+
+
+class SoftCertificate(Certificate):
+    def __init__(self, problem: Problem, tolerance: float) -> None:
+        super().__init__(problem, tolerance)
+        self._primal, self._dual = math.inf, 0.0
+
+    @property
+    def bounds(self) -> Bounds:
+        return soft_bounds(self._primal, self._dual)
+
+    def offer(self, iterate: Iterate) -> Bounds:
+        alpha, dual_normal = self._dual_point(iterate.alpha)
+        dual = float(alpha.sum() - dual_normal @ dual_normal / 2)
+        if dual >= self._dual:
+            self._dual, self.alpha = dual, alpha
+        normal, scores = self._scores(iterate.normal if np.isfinite(iterate.normal).all() else 0 * dual_normal)
+        intercept = best_intercept(scores, self._problem.signs, self._problem.limits)
+        growth = self._growth(normal, scores, intercept)
+        if growth:
+            normal, intercept = normal * (1 + growth), intercept * (1 + growth)
+            scores = self._problem.rows.times(normal)
+        returned, intercept = self._as_returned(normal, intercept)
+        primal = float(normal @ normal) / 2 + hinge_loss(scores, intercept, self._problem.signs, self._problem.limits)
+        if primal <= self._primal:
+            self._primal, self.normal, self.intercept = primal, normal, returned
+        return self.bounds
+
+    def fit(self) -> MarginFit:
+        if self.normal is None:  # stopped before the first step
+            self.offer(Iterate(np.zeros(self._problem.rows.width), self.alpha))
+        return super().fit()
+
+    def _growth(self, normal: Vector, scores: Vector, intercept: float) -> float:
+        """The hair by which to enlarge (w, b), where rounding alone would cost the rows on the edge a real loss."""
+        problem, (mean, spread) = self._problem, self._problem.rows.moments
+        noise = EPSILON * (1 + float(np.abs(normal) @ (np.abs(problem.origin) + np.abs(mean) + spread)))
+        half_square = float(normal @ normal) / 2
+        primal = half_square + hinge_loss(scores, intercept, problem.signs, problem.limits)
+        doubt = max(1e-10, 8 * noise)
+        if doubt * problem.limits.sum() <= 0.01 * self.tolerance * primal:
+            return 0.0
+        residuals = 1 - problem.signs * (scores + intercept)
+        edge = np.abs(residuals) <= doubt
+        error = noise + residuals[edge].max(initial=0)
+        # Growing by g costs at most 2·g·primal.
+        return 4 * error if error * problem.limits[edge].sum() > max(0.01 * self.tolerance, 8 * error) * primal else 0.0
+
+
+class HardCertificate(Certificate):
+    def __init__(self, problem: Problem, tolerance: float) -> None:
+        super().__init__(problem, tolerance)
+        self._low, self._high = 0.0, math.inf
+        self._witness: Vector | None = None
+        _, spread = problem.rows.moments  # below 1e-140 it is lost to underflow, and only equality will do
+        self._resolution = 0.98 * WITNESS_RESOLUTION * np.where(spread > 1e-140, spread, 0.0)
+
+    @property
+    def bounds(self) -> Bounds:
+        return hard_bounds(self._low, self._high)
+
+    @property
+    def separated(self) -> bool:
+        return self._low > 0
+
+    @property
+    def settled(self) -> bool:
+        return super().settled or (self._witness is not None and not self.separated)
+
+    def offer(self, iterate: Iterate) -> Bounds:
+        if iterate.normal.any() and np.isfinite(iterate.normal).all():
+            self._offer_plane(iterate.normal)
+        alpha, dual_normal = self._dual_point(iterate.alpha)
+        side = alpha.sum() / 2
+        if 0 < side < math.inf:
+            difference = dual_normal / side
+            if (np.abs(difference) <= self._resolution).all():
+                self._witness = alpha / side
+            high = float(np.linalg.norm(difference))
+            if high < self._high:
+                # At its best scale, each side of α sums to 2/high².
+                self._high, self.alpha = high, alpha / side * (2 / high**2 if high > 1e-150 else 1.0)
+        return self.bounds
+
+    def _offer_plane(self, normal: Vector) -> None:
+        normal, scores = self._scores(normal)
+        lowest, highest = class_edges(scores, self._problem.signs)
+        if lowest <= highest:
+            return
+        if abs(lowest - highest - 2) > 1e-14:  # rescaling by less would only blur exact digits
+            normal, scores = self._scores(normal * (2 / (lowest - highest)))
+            lowest, highest = class_edges(scores, self._problem.signs)
+        returned, intercept = self._as_returned(normal, -(lowest + highest) / 2)
+        low = 2 * min(lowest + intercept, -highest - intercept) / float(np.linalg.norm(normal))
+        if low > self._low:
+            self._low, self.normal, self.intercept = low, normal, returned
+
+    def fit(self) -> MarginFit:
+        if self._witness is None or self.separated:
+            return super().fit()
+        self.alpha = self._witness
+        return self._fit(Outcome.NOT_SEPARABLE, Bounds())
+
+
+def pursue(method: Iterable[Iterate], certificate: Certificate, budget: Budget) -> Vector | None:
+    """Run a method until the certificate is settled, the method ends or the budget is spent. Returns its last α."""
+    iterate = None
+    if budget.spent:
+        return None
+    for iterate in method:
+        if iterate.gap <= certificate.tolerance:
+            certificate.offer(iterate)
+            if certificate.settled:
+                return iterate.alpha
+        if budget.spent:
+            break
+        budget.report(partial(certificate.preview, iterate))
+    if iterate is None:
+        return None
+    certificate.offer(iterate)
+    return iterate.alpha

@@ -1,0 +1,77 @@
+"""A two-class problem, checked once and put in the form that the methods work on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import ArrayLike
+
+from solver.arrays import Index, Points, PointsLike, Vector
+from solver.errors import require
+from solver.result import MarginFit
+from solver.rows import Rows, as_points, centred
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Rows x_i, signs y_i = ±1 and limits on the multipliers, 0 ≤ α_i ≤ limits[i] (infinite for a hard margin).
+
+    `rows` are the caller's less `origin`, without rows of weight 0 and without most empty sparse columns.
+    """
+
+    rows: Rows
+    signs: Vector
+    limits: Vector
+    origin: Vector
+    kept_rows: Index | None
+    kept_columns: Index | None
+    given_width: int
+
+    def restore(self, fit: MarginFit) -> MarginFit:
+        """Number a fit's rows and columns as the caller does."""
+        if self.kept_rows is not None:
+            fit = replace(fit, rows=self.kept_rows[fit.rows])
+        if self.kept_columns is not None and fit.coefficients is not None:
+            coefficients = np.zeros(self.given_width)
+            coefficients[self.kept_columns] = fit.coefficients
+            fit = replace(fit, coefficients=coefficients)
+        return fit
+
+
+def _one_a_row(name: str, values: ArrayLike, count: int) -> Vector:
+    vector = np.array(values, dtype=np.float64)
+    require(vector.shape == (count,), f"{name} must have one value for each of {count} rows, not {vector.shape}.")
+    return vector
+
+
+def _without_empty_columns(points: Points) -> tuple[Points, Index | None]:
+    """Hashed features leave most columns empty, and each would cost time in every step."""
+    if isinstance(points, np.ndarray) or not 0 < points.nnz < 2 * points.shape[1]:
+        return points, None
+    used = np.zeros(points.shape[1], dtype=bool)
+    used[points.indices] = True
+    columns = np.flatnonzero(used)
+    indices = np.searchsorted(columns, points.indices).astype(np.int32)
+    return scipy.sparse.csr_array((points.data, indices, points.indptr), (points.shape[0], len(columns))), columns
+
+
+def pose(points: PointsLike, signs: ArrayLike, weights: ArrayLike | None, c: float, *, centre: bool = True) -> Problem:
+    """Check the arguments. `centre` is for methods whose answer does not depend on the origin."""
+    matrix = as_points(points)
+    count, width = matrix.shape
+    sides = _one_a_row("signs", signs, count)
+    require((np.abs(sides) == 1).all(), "Every sign must be +1 or -1.")
+    limits, kept_rows = np.full(count, float(c)), None
+    if weights is not None:
+        given = _one_a_row("weights", weights, count)
+        require((np.isfinite(given) & (given >= 0)).all(), "Every weight must be finite and not negative.")
+        if not given.all():
+            kept_rows = np.flatnonzero(given)
+            matrix, sides, given = matrix[kept_rows], sides[kept_rows], given[kept_rows]
+        limits = c * given
+    require(abs(sides.sum()) < len(sides), "Both signs must occur among the rows that have weight.")
+    matrix, kept_columns = _without_empty_columns(matrix)
+    rows = Rows(matrix)
+    mean, _ = rows.moments  # also finds values that are not finite
+    rows, origin = centred(rows) if centre else (rows, np.zeros_like(mean))
+    return Problem(rows, sides, limits, origin, kept_rows, kept_columns, width)

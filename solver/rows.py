@@ -1,0 +1,278 @@
+"""Dense and sparse rows behind one interface, so that every method is written once for both."""
+
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse
+from numba import types
+from numba.extending import overload
+from numpy.typing import NDArray
+
+from solver.arrays import COMPILE_OPTIONS, Index, Matrix, Points, PointsLike, Vector, as_dense, compiled
+from solver.errors import InvalidProblem, require
+
+# What compiled code receives: a matrix, or CSR's (values, columns, starts).
+Raw: TypeAlias = Any
+
+# Squares of values, summed over rows and columns, must stay finite.
+LARGEST_VALUE = 1e100
+_LEAST_SQUARE = 1e-290
+
+
+def _dense_dot(raw: Raw, row: int, vector: Vector) -> float:
+    total = 0.0
+    for column in range(raw.shape[1]):
+        total += raw[row, column] * vector[column]
+    return total
+
+
+def _sparse_dot(raw: Raw, row: int, vector: Vector) -> float:
+    values, columns, starts = raw
+    total = 0.0
+    for entry in range(starts[row], starts[row + 1]):
+        total += values[entry] * vector[columns[entry]]
+    return total
+
+
+def _dense_add(raw: Raw, row: int, factor: float, vector: Vector) -> None:
+    for column in range(raw.shape[1]):
+        vector[column] += factor * raw[row, column]
+
+
+def _sparse_add(raw: Raw, row: int, factor: float, vector: Vector) -> None:
+    values, columns, starts = raw
+    for entry in range(starts[row], starts[row + 1]):
+        vector[columns[entry]] += factor * values[entry]
+
+
+def _dense_square(raw: Raw, row: int) -> float:
+    total = 0.0
+    for column in range(raw.shape[1]):
+        total += raw[row, column] ** 2
+    return total
+
+
+def _sparse_square(raw: Raw, row: int) -> float:
+    values, _, starts = raw
+    total = 0.0
+    for entry in range(starts[row], starts[row + 1]):
+        total += values[entry] ** 2
+    return total
+
+
+def _by_storage(dense: Any, sparse: Any) -> Any:
+    """Make a function, for compiled code only, that becomes `dense` or `sparse` by its first argument's type."""
+
+    def choose(raw: Any, *_: Any) -> Any:
+        return dense if isinstance(raw, types.Array) else sparse
+
+    overload(dense, jit_options={**COMPILE_OPTIONS, "forceinline": True}, strict=False)(choose)
+    return dense
+
+
+row_dot = _by_storage(_dense_dot, _sparse_dot)
+add_row = _by_storage(_dense_add, _sparse_add)
+row_square = _by_storage(_dense_square, _sparse_square)
+
+
+@compiled
+def _times(raw: Raw, rows: Index, vector: Vector, out: Vector) -> None:
+    for place in range(len(rows)):
+        out[place] = row_dot(raw, rows[place], vector)
+
+
+@compiled
+def _combine(raw: Raw, rows: Index, factors: Vector, out: Vector) -> None:
+    for place in range(len(rows)):
+        if factors[place] != 0:
+            add_row(raw, rows[place], factors[place], out)
+
+
+@compiled
+def _squares(raw: Raw, out: Vector) -> None:
+    for row in range(len(out)):
+        out[row] = row_square(raw, row)
+
+
+@compiled
+def _square(value: float) -> float:
+    """Never 0 for a value that is not, so that no column passes for constant through underflow."""
+    return value * value + (_LEAST_SQUARE if value != 0 else 0.0)
+
+
+@compiled
+def _dense_moments(raw: Raw, weights: Vector, shift: Vector, sums: Vector, squares: Vector) -> None:
+    for row in range(raw.shape[0]):
+        weight = weights[row]
+        for column in range(raw.shape[1]):
+            value = raw[row, column] - shift[column]
+            sums[column] += weight * value
+            squares[column] += weight * _square(value)
+
+
+@compiled
+def _sparse_moments(raw: Raw, weights: Vector, shift: Vector, sums: Vector, squares: Vector) -> None:
+    values, columns, starts = raw
+    present, total = np.zeros(len(shift)), 0.0
+    for row in range(len(weights)):
+        weight = weights[row]
+        total += weight
+        for entry in range(starts[row], starts[row + 1]):
+            column = columns[entry]
+            value = values[entry] - shift[column]
+            sums[column] += weight * value
+            squares[column] += weight * _square(value)
+            present[column] += weight
+    for column in range(len(shift)):
+        absent = total - present[column] if present[column] < total * (1 - 1e-13) else 0.0
+        sums[column] -= absent * shift[column]
+        squares[column] += absent * _square(shift[column])
+
+
+@compiled
+def _sparse_outer(raw: Raw, rows: Index, factors: Vector, lower: Matrix) -> None:
+    values, columns, starts = raw
+    for place in range(len(rows)):
+        first = starts[rows[place]]
+        for entry in range(first, starts[rows[place] + 1]):
+            scaled, line = factors[place] * values[entry], lower[columns[entry]]
+            for other in range(first, entry + np.uint64(1)):
+                line[columns[other]] += scaled * values[other]
+
+
+def _frozen(array: NDArray[Any], dtype: type) -> NDArray[Any]:
+    """One type for compiled code, whether or not the caller's array is writable."""
+    view: NDArray[Any] = np.ascontiguousarray(array).view(dtype)
+    view.flags.writeable = False
+    return view
+
+
+def as_points(points: PointsLike) -> Points:
+    """Convert to a float64 matrix or canonical CSR, without copying what is one already."""
+    try:
+        if not scipy.sparse.issparse(points):
+            converted: Points = np.asarray(points, dtype=np.float64, order="C")
+        else:
+            converted = scipy.sparse.csr_array(points, dtype=np.float64)
+            if not getattr(points, "has_canonical_format", False) or points.format != "csr":
+                converted = converted.copy()
+                converted.sum_duplicates()
+    except (TypeError, ValueError) as error:
+        raise InvalidProblem(f"points must be a matrix of numbers: {error}") from error
+    require(converted.ndim == 2 and min(converted.shape) > 0, f"points must be (n, d), not {converted.shape}.")
+    return converted
+
+
+class Rows:
+    """The rows x_i of an (n, d) matrix."""
+
+    def __init__(self, points: Points) -> None:
+        self.points = points
+        self.count, self.width = int(points.shape[0]), int(points.shape[1])
+        self.dense = isinstance(points, np.ndarray)
+        self.entries = int(points.size)
+        self.raw: Raw
+        if isinstance(points, np.ndarray):
+            self.raw = _frozen(points, np.float64)
+        else:
+            # Unsigned indices spare compiled code its test for negative ones.
+            self.raw = (
+                _frozen(points.data, np.float64),
+                _frozen(points.indices.astype(np.int32, copy=False), np.uint32),
+                _frozen(points.indptr.astype(np.int64, copy=False), np.uint64),
+            )
+
+    @cached_property
+    def all(self) -> Index:
+        return np.arange(self.count)
+
+    @cached_property
+    def squares(self) -> Vector:
+        """‖x_i‖² for every row."""
+        out = np.empty(self.count)
+        _squares(self.raw, out)
+        return out
+
+    @cached_property
+    def moments(self) -> tuple[Vector, Vector]:
+        return self.weighted_moments(np.ones(self.count))
+
+    def weighted_moments(self, weights: Vector) -> tuple[Vector, Vector]:
+        """Each column's mean and population standard deviation, which is exactly 0 for a constant column.
+
+        Sums are taken about one of the rows, so that an offset costs no digits.
+        """
+        heaviest = int(weights.argmax())
+        weights = weights / weights[heaviest]
+        shift = np.array(self.block(slice(heaviest, heaviest + 1))[0])
+        sums, squares = np.zeros(self.width), np.zeros(self.width)
+        (_dense_moments if self.dense else _sparse_moments)(self.raw, weights, shift, sums, squares)
+        sound = (squares <= 4 * self.count * LARGEST_VALUE**2) & (np.abs(shift) <= LARGEST_VALUE)
+        require(sound.all(), f"Column {sound.argmin()} holds a value that is not finite, or is beyond ±1e100.")
+        total = weights.sum()
+        return shift + sums / total, np.sqrt(np.maximum(squares / total - (sums / total) ** 2, 0))
+
+    def take(self, rows: Index) -> "Rows":
+        return Rows(self.points[rows])
+
+    def block(self, rows: Index | slice) -> Matrix:
+        return as_dense(self.points[rows])
+
+    def times(self, vector: Vector, rows: Index | None = None) -> Vector:
+        """x_i·vector for the given rows, or for all."""
+        if rows is None and self.dense:
+            return np.asarray(self.points @ vector)
+        rows = self.all if rows is None else rows
+        out = np.empty(len(rows))
+        _times(self.raw, rows, vector, out)
+        return out
+
+    def combine(self, factors: Vector, rows: Index | None = None) -> Vector:
+        """Σ factor_i·x_i over the given rows, or over all."""
+        out = np.zeros(self.width)
+        _combine(self.raw, self.all if rows is None else rows, factors, out)
+        return out
+
+    def gram(self, rows: Index) -> Matrix:
+        """The inner products of the given rows with each other."""
+        chosen = self.points if np.array_equal(rows, self.all) else self.points[rows]
+        return as_dense(chosen @ chosen.T)
+
+    def add_outer(self, lower: Matrix, rows: Index, weights: Vector, sign: float) -> None:
+        """Add sign·Σ weight_i·x_i·x_iᵀ to the lower triangle of `lower`, which is (d, d). Weights are positive."""
+        if not self.dense:
+            _sparse_outer(self.raw, rows, sign * weights, lower)
+            return
+        step = max(256, 2**16 // self.width)
+        for start in range(0, len(rows), step):
+            block = self.raw.take(rows[start : start + step], axis=0)
+            block *= np.sqrt(weights[start : start + step, None])
+            scipy.linalg.blas.dsyrk(sign, block.T, beta=1.0, c=lower.T, overwrite_c=True)
+
+
+def centred(rows: Rows) -> tuple[Rows, Vector]:
+    """Return the rows less an origin, and that origin.
+
+    Inner products of values near 1e9 say nothing of their differences. Only columns far from 0 for their
+    spread are moved, so most data needs no copy; of sparse data only columns without zeros, so it stays sparse.
+    """
+    mean, spread = rows.moments
+    varies = spread > 0
+    far = np.abs(mean) > 32 * spread
+    if far.any() and varies.any():
+        far &= varies | (np.abs(mean) > 32 * np.median(spread[varies]))
+    points = rows.points
+    if far.any() and not isinstance(points, np.ndarray):
+        far &= np.bincount(points.indices, minlength=rows.width) == rows.count
+    origin = np.where(far, mean, 0.0)
+    if not far.any():
+        return rows, origin
+    if isinstance(points, np.ndarray):
+        moved = Rows(points - origin)
+    else:
+        values = points.data - origin[points.indices]
+        moved = Rows(scipy.sparse.csr_array((values, points.indices, points.indptr), shape=points.shape))
+    moved.moments = mean - origin, spread
+    return moved, origin

@@ -1,0 +1,98 @@
+"""Answers and checks that share no code with the solvers."""
+
+from types import SimpleNamespace
+
+import clarabel
+import numpy as np
+import scipy.sparse
+
+
+def dense(points):
+    return points.toarray() if scipy.sparse.issparse(points) else np.asarray(points, dtype=float)
+
+
+def quadratic_program(curvature, linear, constraints, bounds, equalities=0):
+    """Minimise ½xᵀ·curvature·x + linear·x with constraints·x ≤ bounds, the first few equal. None if infeasible."""
+    settings = clarabel.DefaultSettings()
+    settings.verbose = False
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-11
+    cones = [clarabel.ZeroConeT(equalities), clarabel.NonnegativeConeT(len(bounds) - equalities)]
+    matrices = scipy.sparse.csc_matrix(np.triu(curvature)), scipy.sparse.csc_matrix(constraints)
+    solution = clarabel.DefaultSolver(matrices[0], linear, matrices[1], bounds, cones, settings).solve()
+    return None if "Infeasible" in str(solution.status) else solution
+
+
+def soft_optimum(points, signs, limits):
+    """The least objective and its coefficients, by Clarabel."""
+    count, width = points.shape
+    margins = signs[:, None] * np.c_[points, np.ones(count)]
+    constraints = -np.block([[margins, np.eye(count)], [np.zeros_like(margins), np.eye(count)]])
+    curvature = np.diag(np.r_[np.ones(width), np.zeros(count + 1)])
+    bounds = np.r_[-np.ones(count), np.zeros(count)]
+    solution = quadratic_program(curvature, np.r_[np.zeros(width + 1), limits], constraints, bounds)
+    return solution.obj_val, np.array(solution.x[:width])
+
+
+def widest_band(points, signs):
+    """The width by Clarabel, or 0 if there is no band."""
+    count, width = points.shape
+    constraints = -signs[:, None] * np.c_[points, np.ones(count)]
+    solution = quadratic_program(np.diag(np.r_[np.ones(width), 0]), np.zeros(width + 1), constraints, -np.ones(count))
+    return 0.0 if solution is None else 2 / np.linalg.norm(solution.x[:width])
+
+
+def _parts(points, signs, fit):
+    """Scores, Σαyx and α. Dense points are moved by one of their rows, which is exact enough at any offset."""
+    fit = SimpleNamespace(**fit) if isinstance(fit, dict) else fit
+    rows, alpha = np.asarray(fit.rows, dtype=int), np.asarray(fit.multipliers, dtype=float)
+    assert (alpha > 0).all()
+    assert (np.diff(rows) > 0).all()
+    assert abs(alpha @ signs[rows]) <= 1e-11 * alpha.sum()
+    origin = np.zeros(points.shape[1]) if scipy.sparse.issparse(points) else points[0]
+    moved = points if scipy.sparse.issparse(points) else points - origin
+    pull = moved[rows].T @ (alpha * signs[rows])
+    if getattr(fit, "coefficients", None) is None:
+        return None, None, pull, rows, alpha
+    normal = np.asarray(fit.coefficients)
+    return normal, signs * (moved @ normal + (fit.intercept + origin @ normal)), pull, rows, alpha
+
+
+def proven_objective(points, signs, fit, limits):
+    """(dual, primal) from the certificate alone."""
+    normal, margins, pull, rows, alpha = _parts(points, signs, fit)
+    limits = np.broadcast_to(limits, len(signs))
+    assert (alpha <= limits[rows]).all()
+    return alpha.sum() - pull @ pull / 2, normal @ normal / 2 + limits @ np.clip(1 - margins, 0, None)
+
+
+def proven_width(points, signs, fit):
+    normal, margins, pull, _, alpha = _parts(points, signs, fit)
+    return 2 * margins.min() / np.linalg.norm(normal), 2 * np.linalg.norm(pull) / alpha.sum()
+
+
+def check_witness(points, signs, fit):
+    normal, _, difference, rows, alpha = _parts(points, signs, fit)
+    assert normal is None
+    assert len(rows) <= points.shape[1] + 2
+    assert abs(alpha.sum() - 2) < 1e-9
+    if scipy.sparse.issparse(points):
+        spread = np.sqrt(np.ravel(points.power(2).mean(axis=0)))
+    else:
+        spread = (points - points[0]).std(axis=0)
+    assert (np.abs(difference) <= 1e-9 * spread).all()
+
+
+def check_soft(points, signs, fit, limits, tolerance=1e-4):
+    dual, primal = proven_objective(points, signs, fit, limits)
+    assert primal - dual <= tolerance * primal
+    return primal
+
+
+def check_hard(points, signs, fit, tolerance=1e-4):
+    """Returns the proven width, or 0 for a proven overlap."""
+    if (fit["outcome"] if isinstance(fit, dict) else fit.outcome) == "not_separable":
+        check_witness(points, signs, fit)
+        return 0.0
+    low, high = proven_width(points, signs, fit)
+    assert high - low <= tolerance * high
+    return low
