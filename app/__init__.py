@@ -1,0 +1,3 @@
+"""The maxmargin web service."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""Point sets: reading, describing and storing them."""

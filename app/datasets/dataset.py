@@ -1,0 +1,91 @@
+"""A dataset in memory and at rest."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import scipy.sparse
+
+from app.datasets.labels import UNLABELLED, Labels
+from app.datasets.layout import Layout
+from app.datasets.schemas import ClassCount, DatasetDescription
+from app.schema import Json, now
+from app.storage.bundles import Bundle
+from solver.arrays import Index, Points, Vector
+
+
+def blob_key(dataset: str) -> str:
+    return f"{dataset}.dataset"
+
+
+@dataclass(frozen=True)
+class Places:
+    """What stands beside a row's number: its id and its line in the file, where it has them."""
+
+    ids: pa.Array | None = None
+    lines: Index | None = None
+
+    def of(self, row: int) -> Json:
+        place: Json = {"row": int(row)}
+        if self.ids is not None:
+            place["id"] = self.ids[row].as_py()
+        if self.lines is not None:
+            place["line"] = int(self.lines[row])
+        return place
+
+
+@dataclass(frozen=True)
+class Dataset:
+    points: Points
+    """In the type that they came in, which may be narrower than float64."""
+    layout: Layout
+    format: str
+    labels: Labels | None = None
+    weights: Vector | None = None
+    places: Places = field(default_factory=Places)
+    likely_labels: list[str] = field(default_factory=list)
+
+    @cached_property
+    def rows(self) -> int:
+        return int(self.points.shape[0])
+
+    def describe(self, id: str) -> DatasetDescription:
+        classes, weightless = [], []
+        if self.labels is not None:
+            places, size = self.labels.codes - UNLABELLED, len(self.labels.classes) + 1
+            counts, weights = np.bincount(places, minlength=size)[1:], np.bincount(places, self.weights, size)[1:]
+            for label, count, weight in zip(self.labels.classes, counts, weights, strict=True):
+                classes.append(ClassCount(label=label, count=int(count)))
+                weightless += [] if weight else [label]
+        return DatasetDescription(
+            id=id,
+            created_at=now(),
+            format=self.format,
+            rows=self.rows,
+            features=self.layout.features,
+            sparse=scipy.sparse.issparse(self.points),
+            table=self.layout.table,
+            classes=classes,
+            weightless_classes=weightless,
+            columns=self.layout.columns,
+            likely_labels=self.likely_labels,
+        )
+
+    def to_bundle(self) -> Bundle:
+        labels = self.labels
+        header = {"layout": self.layout.model_dump(), "format": self.format, "classes": labels and labels.classes}
+        arrays = {"points": self.points, "codes": labels and labels.codes, "weights": self.weights}
+        return Bundle(header, arrays | vars(self.places))
+
+    @classmethod
+    def from_bundle(cls, bundle: Bundle) -> "Dataset":
+        header, arrays = bundle.header, bundle.arrays
+        return cls(
+            arrays["points"],
+            Layout.model_validate(header["layout"]),
+            header["format"],
+            Labels(header["classes"], arrays["codes"]) if "codes" in arrays else None,
+            arrays.get("weights"),
+            Places(arrays.get("ids"), arrays.get("lines")),
+        )

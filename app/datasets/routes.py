@@ -1,0 +1,60 @@
+"""/v1/datasets"""
+
+import asyncio
+from functools import partial
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+
+from app.datasets import store
+from app.datasets.dataset import blob_key
+from app.datasets.schemas import DatasetDescription, DatasetSummary, Points, ReadOptions
+from app.errors import Conflict, NotFound, TooLarge, Unreadable
+from app.services import Service
+from app.storage import tables
+from app.web import bodies, routing
+from app.web.headers import IdempotencyKey
+from app.web.paging import Page, Paging, newest
+from app.web.problems import problems
+from app.web.specification import takes
+
+router = routing.router("datasets")
+
+
+@router.post(
+    "/datasets", status_code=201, responses=problems(Unreadable, TooLarge), openapi_extra=takes(Points, files=True)
+)
+async def create_dataset(
+    request: Request,
+    response: Response,
+    options: Annotated[ReadOptions, Query()],
+    services: Service,
+    key: IdempotencyKey = None,
+) -> DatasetDescription:
+    """Store points, sent as JSON or as a file. A dataset never changes."""
+    async with services.spool.receive(request) as body:
+        attempt = await bodies.attempt(request, body, key)
+        if (id := await services.earlier(attempt)) is None:
+            new = await services.work_on(body, partial(store.ingest, services.workspace, body, options))
+            insert = partial(store.insert, dataset=new)
+            id = await asyncio.to_thread(services.create, attempt, insert, [blob_key(new.id)])
+    response.headers["Location"] = f"/v1/datasets/{id}"
+    return await asyncio.to_thread(store.describe, services.database, id)
+
+
+@router.get("/datasets")
+def list_datasets(paging: Annotated[Paging, Query()], services: Service) -> Page[DatasetSummary]:
+    """Datasets, newest first."""
+    return newest(services.database, tables.datasets, paging, lambda row: DatasetSummary(**row["description"]))
+
+
+@router.get("/datasets/{id}", responses=problems(NotFound))
+def get_dataset(id: str, services: Service) -> DatasetDescription:
+    """A dataset's size and classes, and how each column was read."""
+    return store.describe(services.database, id)
+
+
+@router.delete("/datasets/{id}", status_code=204, responses=problems(NotFound, Conflict))
+def delete_dataset(id: str, services: Service) -> None:
+    """Delete a dataset. Its jobs and models stay whole."""
+    store.delete(services.database, services.workspace, id)

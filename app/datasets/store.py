@@ -1,0 +1,49 @@
+"""Saving, finding and deleting datasets."""
+
+import sqlalchemy as sa
+
+from app.datasets.assembly import as_dataset
+from app.datasets.dataset import Dataset, blob_key
+from app.datasets.readers import read
+from app.datasets.schemas import DatasetDescription, ReadOptions
+from app.errors import Conflict, listed
+from app.schema import new_id
+from app.storage import idempotency, tables
+from app.storage.database import Database, find
+from app.web.bodies import Body
+from app.workspace import Workspace
+
+
+def ingest(workspace: Workspace, body: Body, options: ReadOptions) -> DatasetDescription:
+    """Read a body and write its blob. The dataset exists once `insert` is committed."""
+    dataset = as_dataset(read(body, options, workspace.settings), options, workspace.settings)
+    description = dataset.describe(new_id())
+    workspace.blobs.put(blob_key(description.id), dataset.to_bundle())
+    return description
+
+
+def load(workspace: Workspace, id: str) -> Dataset:
+    return Dataset.from_bundle(workspace.blobs.get(blob_key(id)))
+
+
+def insert(connection: sa.Connection, dataset: DatasetDescription) -> str:
+    row = {"id": dataset.id, "created_at": dataset.created_at, "description": dataset.model_dump(mode="json")}
+    connection.execute(tables.datasets.insert(), row)
+    return dataset.id
+
+
+def describe(database: Database, id: str) -> DatasetDescription:
+    with database.reading() as connection:
+        return DatasetDescription.model_validate(find(connection, tables.datasets, id)["description"])
+
+
+def delete(database: Database, workspace: Workspace, id: str) -> None:
+    jobs = tables.jobs.c
+    with database.writing() as connection:
+        find(connection, tables.datasets, id)
+        waiting = sa.select(jobs.id).where(jobs.dataset == id, jobs.ended_at.is_(None))
+        if users := list(connection.scalars(waiting)):
+            raise Conflict(f"The job {listed(users, 3)} still needs this dataset. Wait for it, or cancel it.")
+        connection.execute(tables.datasets.delete().filter_by(id=id))
+        idempotency.forget(connection, id)
+    workspace.delete(blob_key(id))

@@ -1,0 +1,119 @@
+"""/v1/jobs"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from functools import partial
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import Field
+
+from app.datasets import store as datasets
+from app.datasets.dataset import blob_key
+from app.errors import Conflict, NotFound, TooLarge, Unreadable
+from app.jobs import store
+from app.jobs.schemas import Job, Status
+from app.jobs.submission import Submission, read_submission
+from app.services import Service, Services
+from app.storage import tables
+from app.storage.idempotency import Attempt
+from app.training.methods import METHODS
+from app.web import bodies, routing
+from app.web.headers import IdempotencyKey, Prefer, seconds_to_wait
+from app.web.paging import Page, Paging, newest
+from app.web.problems import problems
+from app.web.specification import gives, takes
+
+router = routing.router("jobs")
+_KEEP_ALIVE = 15.0
+
+
+class JobFilter(Paging):
+    status: Status | None = Field(None, description="Only jobs in this state.")
+
+
+def _enqueue(services: Services, submission: Submission, attempt: Attempt | None) -> str:
+    request, new = submission.request, submission.dataset
+    if new is None:
+        submission = replace(
+            submission, request=request.resolve(datasets.describe(services.database, str(request.dataset)))
+        )
+    insert = partial(store.insert, submission=submission, queue=services.queue)
+    id = services.create(attempt, insert, [] if new is None else [blob_key(new.id)])
+    if services.worker is not None:
+        services.worker.wake()
+    return id
+
+
+@router.post(
+    "/jobs", status_code=202, responses=problems(Unreadable, NotFound, TooLarge), openapi_extra=takes(*METHODS.values())
+)
+async def create_job(
+    request: Request, response: Response, services: Service, prefer: Prefer = None, key: IdempotencyKey = None
+) -> Job:
+    """Queue a training job. Once this has answered, the job survives a crash of the service."""
+    async with services.spool.receive(request) as body:
+        attempt = await bodies.attempt(request, body, key)
+        if (id := await services.earlier(attempt)) is None:
+            submission = await services.work_on(body, partial(read_submission, services.workspace, body))
+            id = await asyncio.to_thread(_enqueue, services, submission, attempt)
+    response.headers["Location"] = f"/v1/jobs/{id}"
+    return await services.changes.wait(id, services.jobs.get, seconds_to_wait(prefer))
+
+
+@router.get("/jobs")
+def list_jobs(wanted: Annotated[JobFilter, Query()], services: Service) -> Page[Job]:
+    """Jobs, newest first."""
+    return newest(services.database, tables.jobs, wanted, store.present, status=wanted.status)
+
+
+@router.get("/jobs/{id}", responses=problems(NotFound))
+async def get_job(id: str, services: Service, prefer: Prefer = None) -> Job:
+    """A job's state, and its bounds so far."""
+    return await services.changes.wait(id, services.jobs.get, seconds_to_wait(prefer))
+
+
+@router.post("/jobs/{id}/cancel", responses=problems(NotFound))
+def cancel_job(id: str, services: Service) -> Job:
+    """Stop a job's computation. A job that has ended stays as it is."""
+    services.jobs.cancel(id)
+    services.changes.announce(id)
+    return services.jobs.get(id)
+
+
+@router.delete("/jobs/{id}", status_code=204, responses=problems(NotFound, Conflict))
+def delete_job(id: str, services: Service) -> None:
+    """Delete a job that has ended. Its model stays whole, with its report and certificate."""
+    services.workspace.delete(*services.jobs.delete(id))
+    services.queue.remove(id)
+
+
+async def _events(services: Services, id: str) -> AsyncIterator[str]:
+    status, progress, spoke = None, None, time.monotonic()
+    with contextlib.suppress(NotFound):  # deleted while we watched
+        async for job in services.changes.follow(id, services.jobs.get):
+            news = ""
+            if job.status != status and job.ended_at is None:
+                news += f'event: status\ndata: {{"status":"{job.status}"}}\n\n'
+            if job.progress is not None and job.progress != progress:
+                news += f"event: progress\ndata: {job.progress.model_dump_json()}\n\n"
+            if job.ended_at is not None:
+                news += f"event: done\ndata: {job.model_dump_json()}\n\n"
+            status, progress = job.status, job.progress
+            if news or time.monotonic() - spoke > _KEEP_ALIVE:
+                spoke = time.monotonic()
+                yield news or ": still here\n\n"
+
+
+@router.get(
+    "/jobs/{id}/events", response_class=StreamingResponse, responses=gives("text/event-stream") | problems(NotFound)
+)
+async def get_job_events(id: str, services: Service) -> Response:
+    """Server-sent events: `status`, then `progress` with the bounds as they close in, and last `done` with the job."""
+    await asyncio.to_thread(services.jobs.row, id)
+    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+    return StreamingResponse(_events(services, id), media_type="text/event-stream", headers=headers)

@@ -1,0 +1,100 @@
+"""Running one job in a slot, and recording how it ended."""
+
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from app.errors import Problem
+from app.jobs.store import Jobs
+from app.processes import Child, Children, Crashed, OutOfMemory
+from app.reports.results import blob_keys
+from app.schema import Json, new_id
+from app.settings import variable
+from app.training.run import Finished, train
+from app.workspace import Workspace
+
+Result = TypeVar("Result")
+_log = logging.getLogger(__name__)
+
+_ATTEMPTS = 5
+_CANCEL_POLL = 0.1
+# Time past the limit for the last step, the certificate and the report, before the slot is taken to hang.
+_OVERTIME = 120.0
+
+
+def _patiently(write: Callable[[], Result]) -> Result:
+    """A change of state must not be lost because the database is away for a while."""
+    while True:
+        try:
+            return write()
+        except sa.exc.OperationalError as error:
+            _log.warning("The database did not answer (%s); trying again.", error.orig)
+            time.sleep(1)
+
+
+class Runner:
+    def __init__(self, workspace: Workspace, jobs: Jobs, slots: Children, changed: Callable[[str], None]) -> None:
+        self._workspace, self._jobs, self._slots, self._changed = workspace, jobs, slots, changed
+        self.running: set[str] = set()
+        self.abandoned = threading.Event()
+
+    def run(self, id: str) -> None:
+        with self._slots.take() as slot:
+            job = _patiently(partial(self._jobs.start, id))
+            if job is None:
+                return
+            self.running.add(id)
+            self._changed(id)
+            result, ending = new_id(), f"The service stopped {_ATTEMPTS} times while this job ran, so it was given up."
+            outcome = ending if job["attempts"] > _ATTEMPTS else self._attempt(slot, id, job["request"], result)
+        if self.abandoned.is_set():
+            threading.Event().wait()  # returning would tell the queue that the job is done
+        if isinstance(outcome, str):
+            _patiently(partial(self._jobs.fail, id, outcome))
+        kept = isinstance(outcome, Finished) and _patiently(partial(self._jobs.succeed, id, result, outcome))
+        self.running.discard(id)
+        self._changed(id)
+        if not kept:
+            self._workspace.delete(*blob_keys(result))
+
+    def _attempt(self, slot: Child, id: str, request: Json, result: str) -> Finished | str | None:
+        """The result; or why there is none; or None if the job was cancelled."""
+        started = looked = time.monotonic()
+
+        def note(progress: Json) -> None:
+            with contextlib.suppress(sa.exc.OperationalError):
+                self._jobs.set_progress(id, progress)
+                self._changed(id)
+
+        def cancelled() -> bool:
+            nonlocal looked
+            if time.monotonic() - looked < _CANCEL_POLL:
+                return False
+            looked = time.monotonic()
+            with contextlib.suppress(sa.exc.OperationalError):
+                return self._jobs.has_ended(id)
+            return False
+
+        def overdue() -> bool:
+            return bool(time.monotonic() - started > 2 * request["time_limit"] + _OVERTIME)
+
+        try:
+            return slot.call(partial(train, self._workspace, request, result), note, cancelled, overdue)
+        except OutOfMemory:
+            limit = self._workspace.settings.memory_limit.human_readable()
+            return f"The job needed more memory than the {limit} that {variable('memory_limit')} allows."
+        except Crashed as crash:
+            if overdue():
+                return "The job did not stop at its time_limit, and was killed."
+            return f"The training process died ({crash}). The system may have run out of memory."
+        except Problem as problem:
+            return problem.detail
+        except Exception:
+            _log.exception("Job %s failed.", id)
+            return "Training failed unexpectedly. The service's log has the cause."

@@ -1,0 +1,89 @@
+"""The part of a process that takes jobs from the queue, and takes over those of workers that died."""
+
+import logging
+import threading
+from collections.abc import Callable
+from functools import partial
+
+from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
+
+from app.jobs.liveness import BEAT_INTERVAL, Liveness
+from app.jobs.queue import APPLICATION, QUEUE, VERSION, WORKFLOW, Queue
+from app.jobs.runner import Runner
+from app.jobs.store import Jobs
+from app.processes import Children
+from app.storage.database import Database
+from app.training.warming import warm
+from app.workspace import Workspace
+
+_log = logging.getLogger(__name__)
+_SLOT_NICENESS = 15  # predictions come first
+
+
+class Worker:
+    def __init__(self, workspace: Workspace, database: Database, queue: Queue, changed: Callable[[str], None]) -> None:
+        settings = workspace.settings
+        self.slots = Children(settings.slots, partial(warm, settings.data_dir), settings.memory_limit, _SLOT_NICENESS)
+        self._queue, self._jobs = queue, Jobs(database)
+        self._runner = Runner(workspace, self._jobs, self.slots, changed)
+        self._liveness, self._closing = Liveness(database, settings.slots), threading.Event()
+        self._living: dict[str, int] = {}
+        self._beat()
+
+        def run(job: str) -> None:
+            self._runner.run(job)
+            for delay in (0.005, 0.025):  # the slot counts as free only once DBOS has recorded this return
+                threading.Timer(delay, self.wake).start()
+
+        DBOS(
+            config=DBOSConfig(
+                name=APPLICATION,
+                system_database_url=database.url,
+                system_database_engine=database.engine,
+                serializer=DBOSPortableJSONSerializer(),
+                application_version=VERSION,
+                executor_id=self._liveness.id,
+                run_migrations=False,
+                enable_otlp=False,
+                log_level="WARNING",
+            )
+        )
+        DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)(run)  # the runner counts attempts itself
+        DBOS.launch()
+        self._watcher = threading.Thread(target=self._keep_watch, daemon=True)
+        self._watcher.start()
+
+    def wake(self) -> None:
+        if not self._closing.is_set():
+            DBOS.wake_queue(QUEUE)
+
+    def _beat(self) -> None:
+        living = self._liveness.beat()
+        if living != self._living:
+            # DBOS has one concurrency for all workers. The least keeps any from holding jobs that it cannot start.
+            self._queue.set_concurrency(min(living.values()))
+        self._living = living
+
+    def _keep_watch(self) -> None:
+        while not self._closing.is_set():
+            try:
+                # Read first: a worker has its row before it takes a job, so one that is missing afterwards is dead.
+                held = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
+                self._beat()
+                if dead := {job.executor_id for job in held if job.executor_id} - self._living.keys():
+                    DBOS.recover_workflows(sorted(dead))
+                    self.wake()
+                self.slots.mend()
+            except Exception as error:
+                _log.warning("The heartbeat failed (%s); trying again.", error)
+            self._closing.wait(BEAT_INTERVAL)
+
+    def close(self) -> None:
+        """Running jobs go back to the queue. The process must then end without waiting for its threads."""
+        self._closing.set()
+        self._runner.abandoned.set()
+        self.slots.close()
+        self._watcher.join(5)
+        for job in list(self._runner.running):
+            self._jobs.put_back(job)
+        self._liveness.leave()

@@ -1,0 +1,39 @@
+"""The ASGI application."""
+
+from functools import cache, partial
+
+from fastapi import FastAPI
+
+from app import __version__, health
+from app.datasets import routes as datasets
+from app.jobs import routes as jobs
+from app.models import routes as models
+from app.predictions import routes as predictions
+from app.reports import routes as reports
+from app.services import Services
+from app.web.problems import handle_errors
+from app.web.security import Guard
+from app.web.specification import specification
+
+
+def create_api() -> FastAPI:
+    """The routes alone, which is enough for the specification."""
+    app = FastAPI(
+        title="maxmargin",
+        version=__version__,
+        summary="Maximum-margin classifiers with certificates that a client can check.",
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    for feature in (predictions, datasets, jobs, models, reports, health):
+        app.include_router(feature.router)
+    handle_errors(app)
+    app.openapi = cache(partial(specification, app))  # type: ignore[method-assign]
+    return app
+
+
+def create_app(services: Services) -> Guard:
+    app = create_api()
+    app.state.services = services
+    return Guard(app, services.settings)

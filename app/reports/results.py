@@ -1,0 +1,84 @@
+"""What a job leaves behind: a report in the database, and its evidence and model as blobs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import sqlalchemy as sa
+
+from app.datasets.dataset import Places
+from app.models import model
+from app.schema import Json, Label
+from app.storage import tables
+from app.storage.bundles import Bundle
+from app.storage.database import Database, find
+
+
+def evidence_key(result: str) -> str:
+    return f"{result}.evidence"
+
+
+def blob_keys(result: str) -> list[str]:
+    return [evidence_key(result), model.blob_key(result)]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The certificate, as JSON, and what became of each row. It needs no dataset, and so outlives it."""
+
+    certificate: memoryview
+    places: Places
+    columns: dict[str, np.ndarray]
+    """One value a row. NaN, or a code below 0, is null."""
+    meanings: dict[str, list[Label]]
+    """For the columns that hold codes, what each code stands for."""
+
+    def to_bundle(self) -> Bundle:
+        arrays = {"certificate": np.frombuffer(self.certificate, np.uint8), **vars(self.places), **self.columns}
+        return Bundle({"columns": list(self.columns), "meanings": self.meanings}, arrays)
+
+    @classmethod
+    def from_bundle(cls, bundle: Bundle) -> "Evidence":
+        arrays = bundle.arrays
+        columns = {name: arrays[name] for name in bundle.header["columns"]}
+        places = Places(arrays.get("ids"), arrays.get("lines"))
+        return cls(arrays["certificate"].data, places, columns, bundle.header["meanings"])
+
+    @property
+    def rows(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def page(self, start: int, stop: int) -> list[Json]:
+        items = [self.places.of(row) for row in range(start, min(stop, self.rows))]
+        for name, column in self.columns.items():
+            meanings = self.meanings.get(name)
+            for item, value in zip(items, column[start:stop].tolist(), strict=True):
+                item[name] = value if meanings is None else meanings[value] if value >= 0 else None
+        return items
+
+    def table(self) -> pa.Table:
+        columns = {"row": np.arange(self.rows), "id": self.places.ids, "line": self.places.lines}
+        for name, column in self.columns.items():
+            columns[name] = pa.array(column, from_pandas=True)
+            if name in self.meanings:
+                codes = pa.array(column, mask=column < 0)
+                columns[name] = pa.DictionaryArray.from_arrays(codes, pa.array(self.meanings[name]))
+        return pa.table({name: column for name, column in columns.items() if column is not None})
+
+
+def report(database: Database, result: str) -> Json:
+    with database.reading() as connection:
+        return dict(find(connection, tables.results, result)["report"])
+
+
+def release(connection: sa.Connection, result: str) -> list[str]:
+    """After a job or a model is deleted, drop what of its result nothing needs. Returns the blobs to delete."""
+    job, kept = (
+        connection.scalar(sa.select(table.c.id).filter_by(result=result)) for table in (tables.jobs, tables.models)
+    )
+    if kept is not None:
+        return []
+    if job is not None:
+        return [model.blob_key(result)]
+    connection.execute(tables.results.delete().filter_by(id=result))
+    return blob_keys(result)

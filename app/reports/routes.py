@@ -1,0 +1,88 @@
+"""What a job or a model can show for itself: the report, the certificate, the rows and the points."""
+
+from functools import partial
+from typing import Annotated, Literal
+
+from fastapi import Header, Query, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+from pydantic import Field
+
+from app.errors import Conflict, Gone, NotFound
+from app.models.routes import Ref
+from app.reports import results
+from app.reports.results import Evidence
+from app.reports.schemas import Certificate, JobRow, Report
+from app.services import Service, Services
+from app.training.run import prepared_points
+from app.web import routing
+from app.web.paging import Page, Paging
+from app.web.problems import problems
+from app.web.responses import JsonResponse, csv_chunks, in_pieces
+from app.web.specification import gives
+
+router = routing.router("reports")
+_OF_JOB = problems(NotFound, Conflict)
+
+
+class RowPaging(Paging):
+    limit: int = Field(1000, ge=1, le=10_000, description="The most rows to give.")
+    format: Literal["json", "csv"] | None = Field(None, description="`csv`, or `Accept: text/csv`, gives all rows.")
+
+
+def _evidence(services: Services, result: str) -> Evidence:
+    return services.workspace.load(results.evidence_key(result), Evidence.from_bundle)
+
+
+@router.get("/jobs/{id}/report", response_model=Report, responses=_OF_JOB)
+def get_job_report(id: str, services: Service) -> Response:
+    """The margin report. Its size is bounded, whatever the data's."""
+    return JsonResponse(results.report(services.database, services.jobs.result(id)))
+
+
+@router.get("/models/{ref}/report", response_model=Report, responses=problems(NotFound))
+def get_model_report(ref: Ref, services: Service) -> Response:
+    """The margin report of the job that made the model."""
+    return JsonResponse(results.report(services.database, services.catalogue.resolve(ref)["result"]))
+
+
+@router.get("/jobs/{id}/certificate", response_model=Certificate, responses=_OF_JOB)
+def get_job_certificate(id: str, services: Service) -> Response:
+    """What a client needs to check the report against the data."""
+    return in_pieces(_evidence(services, services.jobs.result(id)).certificate, "application/json")
+
+
+@router.get("/models/{ref}/certificate", response_model=Certificate, responses=problems(NotFound))
+def get_model_certificate(ref: Ref, services: Service) -> Response:
+    """The certificate of the job that made the model."""
+    return in_pieces(_evidence(services, services.catalogue.resolve(ref)["result"]).certificate, "application/json")
+
+
+@router.get("/jobs/{id}/rows", response_model=Page[JobRow], responses=gives("text/csv") | _OF_JOB)
+def get_job_rows(
+    id: str,
+    paging: Annotated[RowPaging, Query()],
+    services: Service,
+    accept: Annotated[str, Header(include_in_schema=False)] = "",
+) -> Response:
+    """What became of each row, in row order: in pages, or whole as CSV."""
+    evidence = _evidence(services, services.jobs.result(id))
+    if paging.format == "csv" or (paging.format is None and "text/csv" in accept):
+        return StreamingResponse(csv_chunks(evidence.table()), media_type="text/csv")
+    start = int(paging.cursor or 0)
+    stop = start + paging.limit
+    return JsonResponse(
+        {"items": evidence.page(start, stop), "next_cursor": str(stop) if stop < evidence.rows else None}
+    )
+
+
+@router.get(
+    "/jobs/{id}/points",
+    response_class=Response,
+    responses=gives("application/octet-stream", description="An .npz file") | _OF_JOB | problems(Gone),
+)
+async def get_job_points(id: str, services: Service) -> Response:
+    """The prepared points that the solver saw, as an `.npz` with `y` and `weights`. It needs the dataset."""
+    await run_in_threadpool(services.jobs.result, id)
+    job = await run_in_threadpool(services.jobs.get, id)
+    return await services.download(partial(prepared_points, services.workspace, job.request), "points.npz")

@@ -1,0 +1,109 @@
+"""Reports, certificates and rows, as clients get them."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from app.schema import Json, Label, Output, RowId, omitted
+
+Zone = Literal["outside", "edge", "inside", "misclassified"]
+
+
+class Placed(Output):
+    row: int = Field(description="From 0, in the order of the dataset.")
+    id: RowId | None = omitted()
+    line: int | None = omitted("In the file, from 1.")
+
+
+class MarginRow(Placed):
+    label: Label
+    margin: float = Field(description="The score, signed so that above 0 is right. The band's edge is at 1.")
+    distance: float | None = Field(description="From the plane, signed likewise.")
+
+
+class WitnessRow(Placed):
+    label: Label
+    weight: float
+
+
+class Witness(Output):
+    """Rows of both classes whose weighted means are the same point. No plane can put that point on both sides."""
+
+    count: int
+    rows: list[WitnessRow] = Field(description="The heaviest; the certificate has all.")
+
+
+class Zones(Output):
+    outside: int = Field(description="Beyond the band, on the right side: a margin above 1.001.")
+    edge: int = Field(description="On the band's edge: a margin within 0.001 of 1.")
+    inside: int = Field(description="Inside the band, but on the right side.")
+    misclassified: int
+
+
+class Feature(Output):
+    name: str
+    index: int
+    coefficient: float
+    influence: float = Field(description="|coefficient| × the column's standard deviation.")
+
+
+class Sides(Output):
+    positive: Label
+    negative: list[Label]
+    outcome: str
+
+
+class PlaneReport(Sides):
+    width: float | None = Field(description="2/‖coefficients‖. Null where it is infinite, or there is no plane.")
+    width_bounds: tuple[float, float | None] | None = Field(description="The widest band lies between these.")
+    primal: float | None
+    dual: float | None
+    relative_gap: float | None
+    support_count: int
+    training_errors: int | None = None
+    leave_one_out_bound: float | None = Field(
+        None, description="The support's share of the rows, which bounds the leave-one-out error at the optimum."
+    )
+    zones: Zones | None = None
+    nearest: list[MarginRow] = Field([], description="The rows nearest the plane.")
+    violators: list[MarginRow] = Field([], description="The rows with the lowest margins, where below the edge.")
+    heaviest_features: list[Feature] = []
+    witness: Witness | None = None
+
+
+class Report(Output):
+    method: str
+    outcome: str
+    summary: str = Field(description="One sentence that a person can act on.")
+    advice: list[str] = Field(description="What to try next.")
+    rows: int = Field(description="Those trained on: with a weight above 0 and, for a classifier, a label.")
+    features: int
+    units: str = Field(description="What widths and distances are measured in.")
+    seconds: float
+    planes: list[PlaneReport]
+
+
+class PlaneCertificate(Sides):
+    coefficients: list[float] | None = omitted()
+    intercept: float | None = omitted()
+    rows: list[int]
+    multipliers: list[float] = Field(description="The dual variables of `rows`, all above 0.")
+
+
+class Certificate(Output):
+    """All of it refers to the prepared points, which GET /v1/jobs/{id}/points gives."""
+
+    method: str
+    outcome: str
+    c: float | None = None
+    kernel: Json | None = None
+    class_weights: Json | None = None
+    preparation: Json = Field(description="prepared = (x − subtract)/divide or, for unit_norm, x/‖x‖.")
+    planes: list[PlaneCertificate]
+
+
+class JobRow(Placed):
+    label: Label | None = None
+    prediction: Label | None = None
+    margin: float | None = None
+    zone: Zone | None = Field(None, description="Null for a row that was not trained on, or without a model.")

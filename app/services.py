@@ -1,0 +1,122 @@
+"""The parts of a running API process, and where each kind of work is done."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import IO, Annotated, TypeVar
+
+import sqlalchemy as sa
+from fastapi import Depends, Request, Response
+
+from app.datasets.readers import is_light
+from app.errors import TooLarge
+from app.jobs.changes import Changes
+from app.jobs.queue import Queue
+from app.jobs.store import Jobs
+from app.jobs.worker import Worker
+from app.models.catalogue import Catalogue
+from app.processes import Children, Line, OutOfMemory
+from app.settings import Settings, variable
+from app.storage.database import Database
+from app.storage.idempotency import Attempt
+from app.web.bodies import Body, Spool
+from app.web.responses import in_pieces
+from app.workspace import Workspace
+
+Result = TypeVar("Result")
+_HELPER_NICENESS = 5
+
+
+def _without_line(function: Callable[[], Result], _: Line) -> Result:
+    return function()
+
+
+def _write_to(path: Path, write: Callable[[IO[bytes]], None]) -> None:
+    with path.open("wb") as file:
+        write(file)
+
+
+def _warm_helper() -> None:
+    """Importing this module is all the warming that a helper needs."""
+
+
+class Services:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.workspace = settings, Workspace(settings)
+        self.helpers = Children(settings.helpers, _warm_helper, settings.memory_limit, _HELPER_NICENESS)
+        self._helper_turns = asyncio.Semaphore(settings.helpers)
+        self.database, self.spool, self.changes = Database(settings), Spool(settings), Changes()
+        self.database.migrate()
+        self.catalogue = Catalogue(self.database, self.workspace)
+        self.queue, self.jobs = Queue(self.database), Jobs(self.database)
+        self.worker = None
+        if settings.slots:
+            self.worker = Worker(self.workspace, self.database, self.queue, self._job_changed)
+
+    def _job_changed(self, job: str) -> None:
+        self.catalogue.forget()
+        self.changes.announce(job)
+
+    def close(self) -> None:
+        if self.worker is not None:
+            self.worker.close()
+        self.helpers.close()
+        self.spool.close()
+
+    def _in_helper(self, function: Callable[[], Result]) -> Result:
+        try:
+            with self.helpers.take() as helper:
+                return helper.call(partial(_without_line, function))
+        except OutOfMemory:
+            limit = self.settings.memory_limit.human_readable()
+            raise TooLarge(f"This needs more memory than the {limit} that {variable('memory_limit')} allows.") from None
+
+    async def heavy(self, function: Callable[[], Result]) -> Result:
+        """Run a picklable function in a helper process, where it neither holds our GIL nor takes a training slot."""
+        async with self._helper_turns:
+            return await asyncio.to_thread(self._in_helper, function)
+
+    async def work_on(self, body: Body, function: Callable[[], Result]) -> Result:
+        return await (asyncio.to_thread(function) if is_light(body) else self.heavy(function))
+
+    async def download(self, write: Callable[[IO[bytes]], None], name: str) -> Response:
+        """A file of any size that a helper writes."""
+        with self.spool.new_file() as file:
+            await self.heavy(partial(_write_to, Path(file.name), write))
+            content = Body(Path(file.name)).content()  # the mapping outlives the file's name
+        response = in_pieces(content, "application/octet-stream")
+        response.headers["Content-Disposition"] = f'attachment; filename="{name}"'
+        return response
+
+    async def earlier(self, attempt: Attempt | None) -> str | None:
+        """The id of what a repeated request made the first time."""
+
+        def look(attempt: Attempt) -> str | None:
+            with self.database.reading() as connection:
+                return attempt.earlier(connection)
+
+        return None if attempt is None else await asyncio.to_thread(look, attempt)
+
+    def create(self, attempt: Attempt | None, insert: Callable[[sa.Connection], str], blobs: list[str]) -> str:
+        """Commit `insert` once for each Idempotency-Key. `blobs` were written for it, and go if it is refused."""
+        with self.database.writing() as connection:
+            created = None
+            try:
+                if attempt is not None and (earlier := attempt.earlier(connection)):
+                    return earlier
+                created = insert(connection)
+                if attempt is not None:
+                    attempt.record(connection, created)
+                return created
+            finally:
+                if created is None:
+                    self.workspace.delete(*blobs)
+
+
+async def _services(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+Service = Annotated[Services, Depends(_services)]

@@ -1,0 +1,54 @@
+"""Every setting, with its default. Each is a `MAXMARGIN_*` variable and a flag; the flag wins."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import psutil
+from pydantic import ByteSize, Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from app.errors import TooLarge
+
+Keys = Annotated[list[SecretStr], NoDecode]
+
+
+def variable(setting: str) -> str:
+    return f"MAXMARGIN_{setting.upper()}"
+
+
+def _size(default: str, description: str) -> Any:
+    return Field(default, gt=0, validate_default=True, description=description)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="MAXMARGIN_", env_ignore_empty=True, hide_input_in_errors=True)
+
+    host: str = Field("127.0.0.1", description="The address to listen on. Any but loopback needs keys.")
+    port: int = Field(8000, ge=0, le=65535, description="The port to listen on.")
+    data_dir: Path = Field(Path("maxmargin-data"), description="The folder for the database and the blobs.")
+    api_keys: Keys = Field([], description="Comma-separated keys with full rights.")
+    slots: int = Field(
+        default_factory=lambda: min(os.cpu_count() or 1, 4), ge=0, description="Jobs that train at once."
+    )
+    helpers: int = Field(2, ge=1, description="Processes that read files and do other heavy work for requests.")
+    memory_limit: ByteSize = Field(
+        default_factory=lambda: ByteSize(psutil.virtual_memory().total // 2),
+        gt=0,
+        description="The memory that one job, or the reading of one upload, may use.",
+    )
+    cache_size: ByteSize = _size("512MiB", "Memory that a process may keep models and results in.")
+    max_bytes: ByteSize = _size("8GiB", "The size of a request's body, also after decompression.")
+    max_rows: int = Field(50_000_000, ge=1, description="Rows in a dataset or a prediction.")
+    max_features: int = Field(2**25, ge=1, description="Features in a dataset.")
+    max_classes: int = Field(10_000, ge=2, description="Distinct labels in a dataset.")
+
+    @field_validator("api_keys", mode="before")
+    @classmethod
+    def _split(cls, keys: object) -> object:
+        return [key.strip() for key in keys.split(",") if key.strip()] if isinstance(keys, str) else keys
+
+    def limit(self, setting: str, found: int, what: str) -> None:
+        """Refuse input of which `found` is past the named limit."""
+        if found > (allowed := int(getattr(self, setting))):
+            raise TooLarge(f"There are more than {allowed:,} {what}, the limit that {variable(setting)} sets.")

@@ -1,0 +1,93 @@
+"""The tables as the newest migration leaves them. DBOS keeps its own in the same database."""
+
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+
+class Moment(sa.TypeDecorator[datetime]):
+    """A time in UTC; SQLite forgets the zone."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+def _listed(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
+    """A table of things with ids. `sequence` only grows, so it orders lists and is their cursor."""
+    return sa.Table(
+        name,
+        metadata,
+        sa.Column("sequence", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        sa.Column("id", sa.String, nullable=False, unique=True),
+        sa.Column("created_at", Moment, nullable=False),
+        *columns,
+        sqlite_autoincrement=True,
+    )
+
+
+datasets = _listed("datasets", sa.Column("description", sa.JSON, nullable=False))
+
+jobs = _listed(
+    "jobs",
+    sa.Column("status", sa.String, nullable=False, index=True),
+    sa.Column("dataset", sa.String, nullable=False, index=True),
+    sa.Column("request", sa.JSON, nullable=False),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("started_at", Moment),
+    sa.Column("ended_at", Moment),
+    sa.Column("progress", sa.JSON),
+    sa.Column("outcome", sa.String),
+    sa.Column("summary", sa.JSON),
+    sa.Column("error", sa.JSON),
+    sa.Column("model", sa.String),
+    sa.Column("result", sa.String, index=True),
+)
+
+models = _listed(
+    "models",
+    sa.Column("name", sa.String),
+    sa.Column("version", sa.Integer),
+    sa.Column("outcome", sa.String, nullable=False),
+    sa.Column("description", sa.JSON, nullable=False),
+    sa.Column("result", sa.String, nullable=False, index=True),
+    sa.UniqueConstraint("name", "version", name="uq_models_name_version"),
+)
+
+# A job and its model share one result, which lasts as long as either does.
+results = sa.Table(
+    "results",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("report", sa.JSON, nullable=False),
+)
+
+# Outlives a name's models, so that a version's number is never used again.
+names = sa.Table(
+    "names",
+    metadata,
+    sa.Column("name", sa.String, primary_key=True),
+    sa.Column("last_version", sa.Integer, nullable=False),
+)
+
+idempotency_keys = sa.Table(
+    "idempotency_keys",
+    metadata,
+    sa.Column("key", sa.String, primary_key=True),
+    sa.Column("fingerprint", sa.String, nullable=False),
+    sa.Column("created", sa.String, nullable=False, index=True),
+)
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("machine", sa.String, nullable=False),
+    sa.Column("pid", sa.Integer, nullable=False),
+    sa.Column("slots", sa.Integer, nullable=False),
+    sa.Column("beats", sa.BigInteger, nullable=False),
+)

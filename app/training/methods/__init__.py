@@ -1,0 +1,24 @@
+"""The methods that a job can ask for. To add one, write its `Method` and list it here."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from app.errors import Invalid, invalid_fields, listed, shown
+from app.training.methods.base import Method
+from app.training.methods.margins import HardMargin, SoftMargin
+
+METHODS: dict[str, type[Method]] = {"soft_margin": SoftMargin, "hard_margin": HardMargin}
+
+
+def parse_request(fields: dict[str, Any]) -> Method:
+    name = fields.get("method", "soft_margin")
+    if not isinstance(name, str) or name not in METHODS:
+        raise Invalid(f"Field 'method': {shown(name)} is not one of {listed(list(METHODS))}.")
+    method = METHODS[name]
+    if unknown := [field for field in fields if field not in method.model_fields]:
+        raise Invalid(f"Unknown field {listed(unknown, 3)}. {name} takes {', '.join(method.model_fields)}.")
+    try:
+        return method.model_validate(fields)
+    except ValidationError as error:
+        raise invalid_fields(error) from None

@@ -1,0 +1,77 @@
+"""One job, from the stored dataset to the stored result."""
+
+import time
+from dataclasses import asdict, dataclass
+from typing import IO
+
+import numpy as np
+
+from app.datasets import store
+from app.models import model
+from app.processes import Line
+from app.reports.results import Evidence, evidence_key
+from app.reports.schemas import Report
+from app.schema import Json
+from app.training.methods import parse_request
+from app.training.preparation import UNITS
+from app.web.responses import to_json
+from app.workspace import Workspace
+from solver import Bounds, Budget
+
+
+@dataclass(frozen=True)
+class Finished:
+    """What the database needs to know of a result whose blobs are written."""
+
+    request: Json
+    report: Json
+    progress: Json
+    model: Json | None
+
+
+def train(workspace: Workspace, fields: Json, result: str, line: Line) -> Finished | None:
+    """Returns None if it was asked to stop."""
+    started, request = time.monotonic(), parse_request(fields)
+
+    def progress(bounds: Json) -> Json:
+        return {"seconds": time.monotonic() - started} | {name: bounds.get(name) for name in asdict(Bounds())}
+
+    budget = Budget(
+        request.time_limit, should_stop=line.should_stop, on_progress=lambda bounds: line.send(progress(asdict(bounds)))
+    )
+    data = request.prepare(store.load(workspace, fields["dataset"]))
+    trained = request.train(data, budget)
+    if line.should_stop():
+        return None
+    common = {"method": request.method, "outcome": trained.outcome}
+    features = data.dataset.layout.features
+    report = Report(
+        **common,
+        **trained.report,
+        rows=int(np.count_nonzero(data.weights)),
+        features=features,
+        units=UNITS[data.preparation.scale],
+        seconds=time.monotonic() - started,
+    ).model_dump(mode="json")
+    certificate = to_json(common | trained.certificate | {"preparation": data.preparation.describe()})
+    evidence = Evidence(memoryview(certificate), data.dataset.places, trained.rows, trained.meanings)
+    workspace.blobs.put(evidence_key(result), evidence.to_bundle())
+    about = None
+    if trained.model is not None:
+        workspace.blobs.put(model.blob_key(result), trained.model.to_bundle())
+        about = {"classes": trained.model.classes, "features": features}
+    return Finished(trained.request.model_dump(mode="json"), report, progress(report["planes"][0]), about)
+
+
+def prepared_points(workspace: Workspace, fields: Json, file: IO[bytes]) -> None:
+    """Write the points that the solver saw, as an .npz that can be uploaded again."""
+    data = parse_request(fields).prepare(store.load(workspace, fields["dataset"]))
+    points, labels = data.points, data.dataset.labels
+    arrays = {"weights": data.weights}
+    if isinstance(points, np.ndarray):
+        arrays["X"] = points
+    else:
+        arrays |= {part: getattr(points, part) for part in ("data", "indices", "indptr", "shape")}
+    if labels is not None:
+        arrays["y"] = np.array(labels.classes)[labels.codes]  # a row without a label has weight 0
+    np.savez(file, allow_pickle=False, **arrays)

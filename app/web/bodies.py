@@ -1,0 +1,124 @@
+"""Receiving a body without stalling the event loop or filling memory."""
+
+import asyncio
+import contextlib
+import hashlib
+import io
+import mmap
+import shutil
+import tempfile
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import filelock
+from fastapi import Request
+
+from app.errors import Unreadable
+from app.settings import Settings
+from app.storage.idempotency import Attempt
+
+# Parsing holds the GIL, so only this much is ever parsed in the serving process: about 2 ms of JSON.
+SMALL = 2**18
+_WRITE_SIZE = 2**22
+
+
+@dataclass(frozen=True)
+class Body:
+    """A request's content: in memory if small, else in a file that any process on this machine can open."""
+
+    source: bytes | Path
+    content_type: str = ""
+
+    @property
+    def small(self) -> bool:
+        return isinstance(self.source, bytes)
+
+    @property
+    def size(self) -> int:
+        return len(self.source) if isinstance(self.source, bytes) else self.source.stat().st_size
+
+    def open(self) -> IO[bytes]:
+        return io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open("rb")
+
+    def head(self, size: int) -> bytes:
+        with self.open() as file:
+            return file.read(size)
+
+    def content(self) -> memoryview:
+        if isinstance(self.source, bytes):
+            return memoryview(self.source)
+        with self.source.open("rb") as file:
+            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+    def fingerprint(self, target: bytes) -> str:
+        """Of the request's meaning: a client picks a new multipart boundary each time that it sends a form."""
+        digest, content = hashlib.sha256(target + b"\0"), self.content()
+        boundary = self.content_type.partition("boundary=")[2].split(";")[0].strip('"').encode("latin-1")
+        start = 0
+        while boundary and (found := content.obj.find(boundary, start)) >= 0:  # type: ignore[attr-defined]
+            digest.update(content[start:found])
+            start = found + len(boundary)
+        digest.update(content[start:])
+        return digest.hexdigest()
+
+
+async def attempt(request: Request, body: Body, key: str | None) -> Attempt | None:
+    if key is None:
+        return None
+    target = request.scope["path"].encode() + b"?" + request.scope["query_string"]
+    return Attempt(key, await asyncio.to_thread(body.fingerprint, target))
+
+
+class Spool:
+    """This process's folder of bodies in transit. It is on the data's disk, since /tmp is often in memory."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        parent = settings.data_dir.resolve() / "uploads"
+        parent.mkdir(exist_ok=True)
+        self._folder = Path(tempfile.mkdtemp(dir=parent))
+        self._lock = filelock.FileLock(self._folder / "lock", thread_local=False)
+        self._lock.acquire()
+        for other in parent.iterdir():  # a folder that nobody holds was left by a process that was killed
+            with contextlib.suppress(filelock.Timeout, OSError):
+                if other != self._folder and (other / "lock").exists():
+                    with filelock.FileLock(other / "lock", blocking=False):
+                        shutil.rmtree(other)
+
+    def new_file(self) -> IO[bytes]:
+        """A named file that is deleted when it is closed."""
+        return tempfile.NamedTemporaryFile(dir=self._folder)
+
+    def close(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self._lock.release()
+
+    @contextlib.asynccontextmanager
+    async def receive(self, request: Request) -> AsyncIterator[Body]:
+        self._settings.limit("max_bytes", int(request.headers.get("content-length", 0)), "bytes in the body")
+        chunks: list[bytes] = []
+        file: IO[bytes] | None = None
+        size = written = 0
+        try:
+            async for chunk in request.stream():
+                chunks.append(chunk)
+                size += len(chunk)
+                self._settings.limit("max_bytes", size, "bytes in the body")
+                if size - written > _WRITE_SIZE:
+                    file, chunks, written = await asyncio.to_thread(self._write, file, chunks), [], size
+            if size == 0:
+                raise Unreadable("The body is empty. Send JSON, or a file as `curl --data-binary @file` does.")
+            if size > SMALL:
+                file = await asyncio.to_thread(self._write, file, chunks)
+            yield Body(Path(file.name) if file else b"".join(chunks), request.headers.get("content-type", ""))
+        finally:
+            if file is not None:
+                await asyncio.to_thread(file.close)
+
+    def _write(self, file: IO[bytes] | None, chunks: list[bytes]) -> IO[bytes]:
+        file = file or self.new_file()
+        file.writelines(chunks)
+        file.flush()
+        return file

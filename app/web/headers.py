@@ -1,0 +1,27 @@
+"""Request headers that several routes take."""
+
+import re
+from typing import Annotated
+
+from fastapi import Header
+
+_LONGEST_WAIT = 3600.0
+
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        max_length=255,
+        description="Makes a retry safe: the same key and request give what the first request made.",
+    ),
+]
+Prefer = Annotated[
+    list[str] | None,
+    Header(alias="Prefer", description="`wait=30` answers when the job ends, or after 30 seconds."),
+]
+
+
+def seconds_to_wait(preferences: list[str] | None) -> float:
+    """RFC 7240: a preference that is not understood is ignored."""
+    found = re.search(r'(?:^|,)\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', ",".join(preferences or []), re.IGNORECASE)
+    return min(float(found[1]), _LONGEST_WAIT) if found else 0.0

@@ -1,0 +1,62 @@
+"""One shape for every error: RFC 9457."""
+
+import http
+import logging
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import Field
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response
+
+from app.errors import Problem, Unreadable, invalid_fields, shown
+from app.schema import Output
+from app.web.responses import JsonResponse
+
+MEDIA_TYPE = "application/problem+json"
+_log = logging.getLogger(__name__)
+
+
+class ProblemDocument(Output):
+    type: str
+    title: str
+    status: int
+    detail: str = Field(description="The cause, the place and, for a limit, its setting.")
+
+
+def _document(status: int, title: str, detail: str, headers: Any) -> Response:
+    kind = "/problems/" + title.lower().replace(" ", "-")
+    return JsonResponse({"type": kind, "title": title, "status": status, "detail": detail}, status, headers, MEDIA_TYPE)
+
+
+def problem_response(problem: Problem) -> Response:
+    return _document(problem.status, problem.title, problem.detail, problem.headers)
+
+
+async def _handle(request: Request, error: Exception) -> Response:
+    match error:
+        case Problem():
+            if error.status >= 500:
+                _log.error("%s: %s", error.title, error.detail)
+            return problem_response(error)
+        case RequestValidationError():
+            return problem_response(invalid_fields(list(error.errors()), skip=1))
+        case ClientDisconnect():
+            return problem_response(Unreadable("The connection closed before the whole body came."))
+        case HTTPException():
+            detail = f"{request.method} {shown(request.scope['path'])} is not part of the API. See /openapi.json."
+            return _document(error.status_code, http.HTTPStatus(error.status_code).phrase, detail, error.headers)
+    return problem_response(Problem("The service failed unexpectedly. Its log has the cause."))
+
+
+def handle_errors(app: FastAPI) -> None:
+    for kind in (Problem, RequestValidationError, ClientDisconnect, HTTPException, Exception):
+        app.add_exception_handler(kind, _handle)
+
+
+def problems(*kinds: type[Problem]) -> dict[int | str, dict[str, Any]]:
+    """Declare a route's errors for the specification."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDocument"}}}
+    return {kind.status: {"description": kind.title, "content": content} for kind in kinds}

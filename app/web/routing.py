@@ -1,0 +1,33 @@
+"""Routers that refuse a misspelt query parameter instead of ignoring it."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
+from pydantic import BaseModel
+
+from app.errors import Forbidden, Invalid, Unauthorized, listed, shown
+from app.web.problems import problems
+
+
+class _StrictRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handler, known = super().get_route_handler(), list[str]()
+        for parameter in self.dependant.query_params:
+            kind = parameter.field_info.annotation
+            known += kind.model_fields if isinstance(kind, type) and issubclass(kind, BaseModel) else [parameter.alias]
+        known += [extra["name"] for extra in (self.openapi_extra or {}).get("parameters", []) if extra["in"] == "query"]
+
+        async def strictly(request: Request) -> Response:
+            for name in request.query_params if request.scope["query_string"] else ():
+                if name not in known:
+                    raise Invalid(f"Unknown query parameter {shown(name)}. This takes {listed(known, 40) or 'none'}.")
+            return await handler(request)
+
+        return strictly
+
+
+def router(tag: str) -> APIRouter:
+    responses = problems(Unauthorized, Forbidden, Invalid)
+    return APIRouter(prefix="/v1", tags=[tag], route_class=_StrictRoute, responses=responses)

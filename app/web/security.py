@@ -1,0 +1,67 @@
+"""Who may call: with keys, whoever has one; without, programs on this machine but no web page from elsewhere."""
+
+import hashlib
+import hmac
+import ipaddress
+import re
+
+from pydantic import SecretStr
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from app.errors import Forbidden, Problem, Unauthorized
+from app.settings import Settings
+from app.web.problems import problem_response
+
+OPEN_PATHS = {"/healthz", "/readyz"}
+_HOST = re.compile(r"(?:\[(?P<bracketed>[^\]]+)\]|(?P<plain>[^:]+))(?::[0-9]+)?")
+
+
+def is_loopback(host: str) -> bool:
+    """Names other than localhost do not count: a page's own name can be made to resolve to 127.0.0.1."""
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _digests(keys: list[SecretStr]) -> list[bytes]:
+    return [hashlib.sha256(key.get_secret_value().encode()).digest() for key in keys]
+
+
+def _among(key: bytes, digests: list[bytes]) -> bool:
+    """Digests of equal length are compared, all of them, so the time tells nothing of any key."""
+    offered = hashlib.sha256(key).digest()
+    return sum(hmac.compare_digest(offered, digest) for digest in digests) > 0
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, self._keys = app, _digests(settings.api_keys)
+        self._last_host: bytes | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        problem = self._objection(scope) if scope["type"] == "http" else None
+        await (self._app if problem is None else problem_response(problem))(scope, receive, send)
+
+    def _objection(self, scope: Scope) -> Problem | None:
+        headers: dict[bytes, bytes] = dict(scope["headers"])
+        if not self._keys:
+            return self._from_elsewhere(headers)
+        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+        if scope["path"] in OPEN_PATHS or (scheme.lower() == b"bearer" and _among(key.strip(), self._keys)):
+            return None
+        return Unauthorized("Send one of the service's keys in the header 'Authorization: Bearer KEY'.")
+
+    def _from_elsewhere(self, headers: dict[bytes, bytes]) -> Problem | None:
+        host = headers.get(b"host", b"")
+        if host != self._last_host:
+            parts = _HOST.fullmatch(host.decode("latin-1"))
+            if parts is None or not is_loopback(parts["bracketed"] or parts["plain"]):
+                return Forbidden(
+                    "The Host header must be localhost or a loopback address. To serve other names, set keys "
+                    "in MAXMARGIN_API_KEYS."
+                )
+            self._last_host = host
+        if headers.get(b"origin", b"http://" + host) != b"http://" + host:
+            return Forbidden("The Origin header names another site. Web pages from elsewhere cannot use this service.")
+        return None
