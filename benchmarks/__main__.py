@@ -1,0 +1,27 @@
+"""python -m benchmarks DATA_FOLDER [--tables soft hard ...] [--sets magic letter ...]"""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from benchmarks import data, linear
+
+TABLES: dict[str, Callable[[Path, list[str], float], None]] = {
+    "soft": linear.soft,
+    "soft-0.01": partial(linear.soft, c=0.01),
+    "soft-100": partial(linear.soft, c=100.0),
+    "hard": linear.hard,
+}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Time maxmargin beside its peers.")
+parser.add_argument("folder", type=Path, help="a folder of .npz data sets")
+parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+parser.add_argument("--sets", nargs="+", help="only these data sets")
+parser.add_argument("--patience", type=float, default=30, help="seconds after which a peer's run is given up")
+options = parser.parse_args()
+with threadpool_limits(1):
+    for name in options.tables:
+        TABLES[name](options.folder, options.sets or data.names(options.folder), options.patience)

@@ -1,0 +1,91 @@
+"""The rules of a race: equal accuracy, each peer at its loosest tolerance that gets there, best of a few runs."""
+
+import math
+import multiprocessing
+import statistics
+import time
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from typing import Any
+
+ACCURACY = 1e-4
+TOLERANCES = [factor * 10.0**power for power in range(0, -10, -1) for factor in (10, 3)]
+
+
+@dataclass
+class Peer:
+    name: str
+    run: Callable[[float], Any]
+    """Takes a tolerance. This alone is timed."""
+    error: Callable[[Any], float] = lambda _: 0.0
+    tolerances: Sequence[float] = (0.0,)
+
+
+def best_time(run: Callable[[], Any], repeats: int = 5, enough: float = 3.0) -> float:
+    times: list[float] = []
+    while len(times) < repeats and sum(times) < enough:
+        started = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def _climb(peer: Peer, pipe: Connection) -> None:
+    warnings.simplefilter("ignore")
+    for tolerance in peer.tolerances:
+        started = time.perf_counter()
+        answer = peer.run(tolerance)
+        seconds = time.perf_counter() - started
+        if peer.error(answer) <= ACCURACY:
+            pipe.send(seconds)
+            for _ in range(min(4, int(3 / seconds))):
+                pipe.send(best_time(lambda: peer.run(tolerance), 1))  # noqa: B023
+            return
+        pipe.send(math.inf)
+
+
+def peer_time(peer: Peer, patience: float) -> float:
+    """Seconds to reach the accuracy, or infinity. Peers cannot be interrupted, so each runs in a child."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    child = context.Process(target=_climb, args=(peer, sender))
+    child.start()
+    sender.close()
+    best = math.inf
+    try:
+        while receiver.poll(patience):
+            best = min(best, receiver.recv())
+    except EOFError:
+        pass
+    child.kill()
+    child.join()
+    return best
+
+
+class Table:
+    """Prints a Markdown table row by row, and then the geometric mean of the ratios."""
+
+    def __init__(self, title: str, patience: float) -> None:
+        self._patience = patience
+        self._ratios: list[float] = []
+        print(f"\n### {title}\n\n| Problem | Ours (ms) | Fastest peer | Its time (ms) | Ratio |\n|---|--:|---|--:|--:|")
+
+    def race(self, problem: str, ours: Callable[[], Any], peers: Iterable[Peer]) -> None:
+        ours()  # loads the compiled code
+        seconds, fastest, winner = best_time(ours), math.inf, "none gets there"
+        for peer in peers:
+            # A run that takes far longer than the best so far cannot win.
+            if (time_taken := peer_time(peer, min(self._patience, 2 * fastest + 1))) < fastest:
+                fastest, winner = time_taken, peer.name
+        figures = " | "
+        if fastest < math.inf:
+            self._ratios.append(fastest / seconds)
+            figures = f"{fastest * 1e3:,.1f} | {fastest / seconds:,.1f}×"
+        print(f"| {problem} | {seconds * 1e3:,.1f} | {winner} | {figures} |", flush=True)
+
+    def close(self) -> None:
+        if self._ratios:
+            mean, worst = statistics.geometric_mean(self._ratios), min(self._ratios)
+            print(f"\nGeometric mean **{mean:.1f}×**, worst case {worst:.1f}×.", flush=True)

@@ -1,0 +1,64 @@
+"""python -m benchmarks.service: start-up and latency, through a real server."""
+
+import json
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import orjson
+
+from tests.problems import gaussian
+from tests.service import Server, ok
+
+
+def start_up(folder: Path) -> None:
+    cache = {"NUMBA_CACHE_DIR": str(folder / "empty-cache")}
+    for title in ("first start, compiling", "later start"):
+        started = time.perf_counter()
+        with Server(folder, slots=2, helpers=2, environment=cache):
+            print(f"| Ready, {title} | {time.perf_counter() - started:.1f} s |", flush=True)
+
+
+def small_jobs(server: Server) -> None:
+    points, signs = gaussian(150, 4, 0.3)
+    body, times = json.dumps({"dataset": {"points": points.tolist(), "labels": signs.tolist()}}), []
+    for _ in range(100):
+        started = time.perf_counter()
+        assert ok(server.client.post("/v1/jobs", content=body, headers={"Prefer": "wait=30"}))["model"]
+        times.append(time.perf_counter() - started)
+    print(f"| A 150-row job, from request to model (median of 100) | {statistics.median(times) * 1e3:.0f} ms |")
+
+
+def predictions_during_upload(server: Server) -> None:
+    points, signs = gaussian(20_000, 384, 0.3)
+    model = server.client.train({"points": points[:200].tolist(), "labels": signs[:200].tolist()})["model"]
+    file, row = server.folder / "large.json", json.dumps({"points": points[:1].tolist()})
+    file.write_bytes(orjson.dumps({"points": points / 20, "labels": signs}, option=orjson.OPT_SERIALIZE_NUMPY))
+    command = ["curl", "-sSf", "--noproxy", "*", "-o", "/dev/null", "--data-binary", f"@{file}"]
+    began, times = time.perf_counter(), []
+    with subprocess.Popen([*command, f"{server.url}/v1/datasets"]) as upload:
+        while upload.poll() is None:
+            started = time.perf_counter()
+            ok(server.client.post(f"/v1/models/{model}/predict", content=row))
+            times.append(time.perf_counter() - started)
+            time.sleep(0.002)
+    assert upload.returncode == 0
+    print(f"| Uploading {file.stat().st_size / 1e6:.0f} MB of JSON | {time.perf_counter() - began:.1f} s |")
+    median, worst = np.percentile(times, [50, 100]) * 1e3
+    print(f"| A one-row prediction meanwhile (median; worst of {len(times)}) | {median:.1f} ms; {worst:.0f} ms |")
+
+
+def main() -> None:
+    print("| Measure | Result |\n|---|--:|")
+    with tempfile.TemporaryDirectory() as scratch:
+        start_up(Path(scratch))
+        with Server(Path(scratch), slots=2, helpers=2) as server:
+            small_jobs(server)
+            predictions_during_upload(server)
+
+
+if __name__ == "__main__":
+    main()
