@@ -10,6 +10,7 @@ import os
 import secrets
 import socket
 import sys
+import tempfile
 from typing import NoReturn
 
 from pydantic import ValidationError
@@ -51,6 +52,7 @@ def _listen(settings: Settings) -> socket.socket:
 def _prepare_process(settings: Settings) -> None:
     try:
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=settings.data_dir).close()
     except OSError as error:
         sys.exit(f"Cannot use {settings.data_dir} for data: {error.strerror}. Change --data-dir.")
     # BLAS rounds differently on different numbers of threads, and its threads would fight the other slots'.

@@ -13,6 +13,16 @@ from app.settings import Settings
 _log = logging.getLogger(__name__)
 
 
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, services: Services) -> None:
+        super().__init__(config)
+        self._services = services
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._services.changes.closing = True
+        await super().shutdown(sockets)
+
+
 def serve(settings: Settings, listener: socket.socket) -> None:
     services = Services(settings)
     try:
@@ -27,7 +37,7 @@ def serve(settings: Settings, listener: socket.socket) -> None:
             timeout_keep_alive=75,
             timeout_graceful_shutdown=5,
         )
-        server = uvicorn.Server(config)
+        server = _Server(config, services)
         for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises the signal again once it has stopped
             signal.signal(number, server.handle_exit)
         host, port = listener.getsockname()[:2]

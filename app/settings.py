@@ -38,6 +38,7 @@ class Settings(BaseSettings):
         description="The memory that one job, or the reading of one upload, may use.",
     )
     cache_size: ByteSize = _size("512MiB", "Memory that a process may keep models and results in.")
+    kernel_cache: ByteSize = _size("512MiB", "Memory that one job may keep a kernel's values in.")
     max_bytes: ByteSize = _size("8GiB", "The size of a request's body, also after decompression.")
     max_rows: int = Field(50_000_000, ge=1, description="Rows in a dataset or a prediction.")
     max_features: int = Field(2**25, ge=1, description="Features in a dataset.")

@@ -7,13 +7,20 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import data, linear
+from benchmarks import classes, kernels, linear, others
+from benchmarks.data import Sets
 
-TABLES: dict[str, Callable[[Path, list[str], float], None]] = {
+TABLES: dict[str, Callable[[Sets], None]] = {
     "soft": linear.soft,
     "soft-0.01": partial(linear.soft, c=0.01),
     "soft-100": partial(linear.soft, c=100.0),
     "hard": linear.hard,
+    "rbf": kernels.rbf,
+    "rbf-100": partial(kernels.rbf, c=100.0),
+    "classes": classes.training,
+    "rbf-predict": classes.prediction,
+    "accuracy": classes.accuracy,
+    "others": others.others,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Time maxmargin beside its peers.")
@@ -21,7 +28,8 @@ parser.add_argument("folder", type=Path, help="a folder of .npz data sets")
 parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
 parser.add_argument("--sets", nargs="+", help="only these data sets")
 parser.add_argument("--patience", type=float, default=30, help="seconds after which a peer's run is given up")
+parser.add_argument("--kernel-rows", type=int, default=20_000, help="larger sets are sampled for kernels")
 options = parser.parse_args()
 with threadpool_limits(1):
     for name in options.tables:
-        TABLES[name](options.folder, options.sets or data.names(options.folder), options.patience)
+        TABLES[name](Sets(options.folder, options.sets, options.patience, options.kernel_rows))

@@ -1,14 +1,11 @@
 """The timed problems, made from a folder of `.npz` files."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.sparse
-
-
-def names(folder: Path) -> list[str]:
-    return sorted(file.stem for file in folder.glob("*.npz"))
 
 
 def load(folder: Path, name: str) -> tuple[Any, Any]:
@@ -27,7 +24,27 @@ def load(folder: Path, name: str) -> tuple[Any, Any]:
     return points, labels
 
 
-def two_classes(folder: Path, name: str) -> tuple[Any, Any]:
-    """Points and signs: every second class, in sorted order, against the others."""
-    points, labels = load(folder, name)
-    return points, np.unique(labels, return_inverse=True)[1] % 2 * 2.0 - 1
+@dataclass
+class Sets:
+    folder: Path
+    only: list[str] | None = None
+    patience: float = 30.0
+    kernel_rows: int = 20_000
+
+    def names(self, *among: str) -> list[str]:
+        present = sorted(file.stem for file in self.folder.glob("*.npz"))
+        return [name for name in present if name in (among or present) and name in (self.only or present)]
+
+    def labelled(self, name: str, most: int | None = None) -> tuple[Any, Any]:
+        """Points and each row's class as a number; of more than `most` rows, a seeded sample."""
+        points, labels = load(self.folder, name)
+        codes = np.unique(labels, return_inverse=True)[1]
+        if most is None or len(codes) <= most:
+            return points, codes
+        rows = np.sort(np.random.default_rng(0).permutation(len(codes))[:most])
+        return points[rows], codes[rows]
+
+    def two_classes(self, name: str, most: int | None = None) -> tuple[Any, Any]:
+        """Points and signs: every second class, in sorted order, against the others."""
+        points, codes = self.labelled(name, most)
+        return points, codes % 2 * 2.0 - 1

@@ -1,9 +1,8 @@
 """The linear soft and hard margins beside their peers."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import clarabel
@@ -14,7 +13,7 @@ import snapml
 from sklearn.svm import SVC, LinearSVC
 
 import solver
-from benchmarks.data import two_classes
+from benchmarks.data import Sets
 from benchmarks.race import ACCURACY, TOLERANCES, Peer, Table
 
 _NO_LIMIT = 10**7
@@ -40,6 +39,25 @@ def penalised_optimum(points: Any, signs: Any, c: float) -> float:
     return float(proven(fit).primal)
 
 
+def soft_fitters(points: Any, c: float) -> dict[str, Callable[[Any, float], Any]]:
+    """Each peer, as a function of the labels and its tolerance."""
+
+    def liblinear(labels: Any, tolerance: float) -> Any:
+        return LinearSVC(loss="hinge", C=c, tol=tolerance, max_iter=_NO_LIMIT, random_state=0).fit(points, labels)
+
+    def snap(labels: Any, tolerance: float) -> Any:
+        options = {"regularizer": 1 / c, "fit_intercept": True, "max_iter": _NO_LIMIT, "random_state": 0}
+        return snapml.SupportVectorMachine(tol=min(tolerance, 0.9), **options).fit(points, labels)
+
+    def reh(labels: Any, tolerance: float) -> Any:
+        return rehline.plq_Ridge_Classifier({"name": "svm"}, C=c, tol=tolerance, max_iter=_NO_LIMIT).fit(dense, labels)
+
+    if math.prod(points.shape) > _LARGEST_DENSE_COPY:
+        return {"LinearSVC": liblinear, "Snap ML": snap}
+    dense = points if isinstance(points, np.ndarray) else points.toarray()  # ReHLine takes nothing else
+    return {"ReHLine": reh, "LinearSVC": liblinear, "Snap ML": snap}
+
+
 def soft_peers(points: Any, signs: Any, c: float) -> Iterator[Peer]:
     optimum = penalised_optimum(points, signs, c)
 
@@ -48,23 +66,8 @@ def soft_peers(points: Any, signs: Any, c: float) -> Iterator[Peer]:
         loss = np.maximum(0, 1 - signs * (points @ normal + intercept)).sum()
         return float((normal @ normal + intercept**2) / 2 + c * loss) / optimum - 1
 
-    def liblinear(tolerance: float) -> Any:
-        return LinearSVC(loss="hinge", C=c, tol=tolerance, max_iter=_NO_LIMIT, random_state=0).fit(points, signs)
-
-    def snap(tolerance: float) -> Any:
-        options = {"regularizer": 1 / c, "fit_intercept": True, "max_iter": _NO_LIMIT, "random_state": 0}
-        return snapml.SupportVectorMachine(tol=tolerance, **options).fit(points, signs)
-
-    yield Peer("LinearSVC", liblinear, error, TOLERANCES)
-    yield Peer("Snap ML", snap, error, [tolerance for tolerance in TOLERANCES if tolerance < 1])
-    if math.prod(points.shape) <= _LARGEST_DENSE_COPY:
-        dense = points if isinstance(points, np.ndarray) else points.toarray()  # it takes nothing else
-
-        def reh(tolerance: float) -> Any:
-            model = rehline.plq_Ridge_Classifier(loss={"name": "svm"}, C=c, tol=tolerance, max_iter=_NO_LIMIT)
-            return model.fit(dense, signs)
-
-        yield Peer("ReHLine", reh, error, TOLERANCES)
+    for name, fit in soft_fitters(points, c).items():
+        yield Peer(name, partial(fit, signs), error, TOLERANCES)
 
 
 def hard_peers(points: Any, signs: Any, width: float | None) -> Iterator[Peer]:
@@ -99,20 +102,19 @@ def hard_peers(points: Any, signs: Any, width: float | None) -> Iterator[Peer]:
     yield Peer("Clarabel", interior, error, [10.0**-power for power in range(2, 11)])
 
 
-def soft(folder: Path, names: list[str], patience: float, c: float = 1.0) -> None:
-    table = Table(f"Linear soft margin, c = {c:g}", patience)
-    for name in names:
-        points, signs = two_classes(folder, name)
+def soft(sets: Sets, c: float = 1.0) -> None:
+    table = Table(f"Linear soft margin, c = {c:g}", sets.patience)
+    for name in sets.names():
+        points, signs = sets.two_classes(name)
         ours = partial(solver.soft_margin, points, signs, c, tolerance=ACCURACY)
-        proven(ours())
         table.race(name, ours, soft_peers(points, signs, c))
     table.close()
 
 
-def hard(folder: Path, names: list[str], patience: float) -> None:
-    table = Table("Hard margin", patience)
-    for name in names:
-        points, signs = two_classes(folder, name)
+def hard(sets: Sets) -> None:
+    table = Table("Hard margin", sets.patience)
+    for name in sets.names():
+        points, signs = sets.two_classes(name)
         ours = partial(solver.hard_margin, points, signs, tolerance=ACCURACY)
         width = proven(ours()).width
         table.race(f"{name} ({'separable' if width else 'not separable'})", ours, hard_peers(points, signs, width))

@@ -21,6 +21,8 @@ class Peer:
     """Takes a tolerance. This alone is timed."""
     error: Callable[[Any], float] = lambda _: 0.0
     tolerances: Sequence[float] = (0.0,)
+    prepare: Callable[[], Any] | None = None
+    """Makes, untimed, what `run` takes in place of a tolerance."""
 
 
 def best_time(run: Callable[[], Any], repeats: int = 5, enough: float = 3.0) -> float:
@@ -34,16 +36,17 @@ def best_time(run: Callable[[], Any], repeats: int = 5, enough: float = 3.0) -> 
 
 def _climb(peer: Peer, pipe: Connection) -> None:
     warnings.simplefilter("ignore")
-    for tolerance in peer.tolerances:
+    for tolerance in [peer.prepare()] if peer.prepare else peer.tolerances:
+        pipe.send(math.inf)  # patience starts here
         started = time.perf_counter()
         answer = peer.run(tolerance)
         seconds = time.perf_counter() - started
+        pipe.send(None)
         if peer.error(answer) <= ACCURACY:
             pipe.send(seconds)
             for _ in range(min(4, int(3 / seconds))):
                 pipe.send(best_time(lambda: peer.run(tolerance), 1))  # noqa: B023
             return
-        pipe.send(math.inf)
 
 
 def peer_time(peer: Peer, patience: float) -> float:
@@ -55,8 +58,10 @@ def peer_time(peer: Peer, patience: float) -> float:
     sender.close()
     best = math.inf
     try:
-        while receiver.poll(patience):
-            best = min(best, receiver.recv())
+        timing = False  # only the peer's own runs are held to the patience
+        while receiver.poll(patience if timing else 600):
+            timing = (seconds := receiver.recv()) is not None
+            best = min(best, seconds or math.inf)
     except EOFError:
         pass
     child.kill()
@@ -73,7 +78,9 @@ class Table:
         print(f"\n### {title}\n\n| Problem | Ours (ms) | Fastest peer | Its time (ms) | Ratio |\n|---|--:|---|--:|--:|")
 
     def race(self, problem: str, ours: Callable[[], Any], peers: Iterable[Peer]) -> None:
-        ours()  # loads the compiled code
+        first = ours()  # this run also loads the compiled code
+        if getattr(first, "outcome", None) == "stopped" and first.corrections is None:
+            raise RuntimeError(f"{problem} got no proof")
         seconds, fastest, winner = best_time(ours), math.inf, "none gets there"
         for peer in peers:
             # A run that takes far longer than the best so far cannot win.

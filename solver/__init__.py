@@ -2,7 +2,28 @@
 
 from solver.budget import Budget
 from solver.errors import InvalidProblem
+from solver.grouping import Grouping, hierarchical, kmeans, leader
+from solver.kernels.functions import Polynomial, Rbf, default_gamma
 from solver.margins import hard_margin, soft_margin
+from solver.perceptron import perceptron
+from solver.portrait import portrait
 from solver.result import Bounds, MarginFit, Outcome
 
-__all__ = ["Bounds", "Budget", "InvalidProblem", "MarginFit", "Outcome", "hard_margin", "soft_margin"]
+__all__ = [
+    "Bounds",
+    "Budget",
+    "Grouping",
+    "InvalidProblem",
+    "MarginFit",
+    "Outcome",
+    "Polynomial",
+    "Rbf",
+    "default_gamma",
+    "hard_margin",
+    "hierarchical",
+    "kmeans",
+    "leader",
+    "perceptron",
+    "portrait",
+    "soft_margin",
+]

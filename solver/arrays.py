@@ -20,11 +20,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
 COMPILE_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+IN_ORDER = COMPILE_OPTIONS | {"fastmath": {"contract"}}
 
 
 def compiled(function: Function) -> Function:
     """Compile on first use and cache on disk. The GIL is released, so that other threads can watch the clock."""
     return cast(Function, numba.njit(cache=True, nogil=True, **COMPILE_OPTIONS)(function))
+
+
+def compiled_in_order(function: Function) -> Function:
+    """As `compiled`, for code that depends on how each sum is rounded."""
+    return cast(Function, numba.njit(cache=True, nogil=True, **IN_ORDER)(function))
 
 
 def as_dense(points: Points) -> Matrix:

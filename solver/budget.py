@@ -25,13 +25,19 @@ class Budget:
     ) -> None:
         now = time.monotonic()
         self._deadline = math.inf if time_limit is None else now + time_limit
-        self._should_stop = should_stop
+        self._should_stop, self.ran_out = should_stop, False
         self._on_progress = on_progress
         self._next_report = now + _REPORT_INTERVAL
 
     @property
     def spent(self) -> bool:
-        return time.monotonic() >= self._deadline or (self._should_stop is not None and self._should_stop())
+        return self.short_of(0.0)
+
+    def short_of(self, seconds: float) -> bool:
+        """Whether to stop now, given that finishing will take this long."""
+        short = time.monotonic() + seconds >= self._deadline or (self._should_stop is not None and self._should_stop())
+        self.ran_out |= short
+        return short
 
     def report(self, prove: Callable[[], Bounds]) -> None:
         """Pass on `prove()` if a report is due. Proofs cost time, so slow ones are asked for less often."""

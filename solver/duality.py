@@ -66,6 +66,10 @@ def class_edges(scores: Vector, signs: Vector) -> tuple[float, float]:
     return lowest, highest
 
 
+def within(bounds: Bounds, tolerance: float) -> bool:
+    return bounds.relative_gap is not None and bounds.relative_gap <= tolerance
+
+
 def soft_bounds(primal: float, dual: float) -> Bounds:
     dual = min(dual, primal)  # they cross only by rounding
     return Bounds(primal=primal, dual=dual, relative_gap=(primal - dual) / primal if primal > 0 else 0.0)

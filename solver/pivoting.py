@@ -75,12 +75,12 @@ def _append(q: Matrix, r: Matrix, size: int, column: Vector, scales: Vector, wei
             break
     for line in range(size):
         r[line, size] = weights[line]
-    novelty = 0.0
+    novelty, amplification = 0.0, 1.0
     for axis in range(len(rest)):
         novelty = max(novelty, abs(rest[axis]) / scales[axis])
-    if size == len(rest) or novelty < 1e-5:
+        amplification = max(amplification, abs(column[axis]) / scales[axis])
+    if size == len(rest) or novelty < 1e-5 * amplification:
         _back_substitute(r, weights[:size])
-        amplification = 1.0
         for line in range(size):
             amplification += abs(weights[line])
         if size == len(rest) or novelty <= 1e-14 * amplification:

@@ -36,14 +36,31 @@ def _extremes(scores: Vector, signs: Vector, alpha: Vector, limits: Vector, keys
             _keep_largest(keys[1], rows[count:], -wanted, row)
 
 
-def worst_violators(scores: Vector, signs: Vector, alpha: Vector, limits: Vector, count: int) -> tuple[Index, float]:
+def worst_violators(
+    scores: Vector, signs: Vector, alpha: Vector, limits: Vector, count: int
+) -> tuple[Index, list[float]]:
     """The `count` rows that most want the intercept higher and the `count` that most want it lower.
 
-    Also returns by how much the two extremes disagree, which is at most 0 exactly at the optimum.
+    Also returns the strongest wish of each kind. Their sum is at most 0 exactly at the optimum.
     """
     keys, rows = np.full((2, count), -np.inf), np.full(2 * count, -1)
     _extremes(scores, signs, alpha, limits, keys, rows)
-    return rows[rows >= 0], float(keys.max(axis=1).sum())
+    return rows[rows >= 0], keys.max(axis=1).tolist()
+
+
+def free_rows(alpha: Vector, limits: Vector) -> Index:
+    """The rows strictly between their limits, those farthest from one first."""
+    free = np.flatnonzero((alpha > 0) & (alpha < limits))
+    return free[np.argsort(-np.minimum(alpha[free], limits[free] - alpha[free]), kind="stable")]
+
+
+def heaviest(alpha: Vector, signs: Vector, count: int) -> Vector:
+    """α without all but about `count` of its largest entries, half from each side."""
+    kept = np.zeros(len(alpha))
+    for side in (np.flatnonzero(signs > 0), np.flatnonzero(signs < 0)):
+        rows = side[np.argsort(-alpha[side], kind="stable")[: count // 2]]
+        kept[rows] = alpha[rows]
+    return kept
 
 
 def coordinates_from_gram(gram: Matrix) -> Matrix:

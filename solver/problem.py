@@ -27,10 +27,14 @@ class Problem:
     kept_columns: Index | None
     given_width: int
 
+    @property
+    def hard(self) -> bool:
+        return bool(np.isinf(self.limits[0]))
+
     def restore(self, fit: MarginFit) -> MarginFit:
         """Number a fit's rows and columns as the caller does."""
         if self.kept_rows is not None:
-            fit = replace(fit, rows=self.kept_rows[fit.rows])
+            fit = replace(fit, rows=self.kept_rows[fit.rows], scores=None)
         if self.kept_columns is not None and fit.coefficients is not None:
             coefficients = np.zeros(self.given_width)
             coefficients[self.kept_columns] = fit.coefficients
@@ -44,6 +48,12 @@ def _one_a_row(name: str, values: ArrayLike, count: int) -> Vector:
     return vector
 
 
+def checked_weights(weights: ArrayLike, count: int) -> Vector:
+    given = _one_a_row("weights", weights, count)
+    require(0 <= given.min() <= given.max() < np.inf, "Every weight must be finite and not negative.")
+    return given
+
+
 def _without_empty_columns(points: Points) -> tuple[Points, Index | None]:
     """Hashed features leave most columns empty, and each would cost time in every step."""
     if isinstance(points, np.ndarray) or not 0 < points.nnz < 2 * points.shape[1]:
@@ -55,7 +65,15 @@ def _without_empty_columns(points: Points) -> tuple[Points, Index | None]:
     return scipy.sparse.csr_array((points.data, indices, points.indptr), (points.shape[0], len(columns))), columns
 
 
-def pose(points: PointsLike, signs: ArrayLike, weights: ArrayLike | None, c: float, *, centre: bool = True) -> Problem:
+def pose(
+    points: PointsLike,
+    signs: ArrayLike,
+    weights: ArrayLike | None,
+    c: float,
+    *,
+    centre: bool = True,
+    compact: bool = True,
+) -> Problem:
     """Check the arguments. `centre` is for methods whose answer does not depend on the origin."""
     matrix = as_points(points)
     count, width = matrix.shape
@@ -63,14 +81,13 @@ def pose(points: PointsLike, signs: ArrayLike, weights: ArrayLike | None, c: flo
     require((np.abs(sides) == 1).all(), "Every sign must be +1 or -1.")
     limits, kept_rows = np.full(count, float(c)), None
     if weights is not None:
-        given = _one_a_row("weights", weights, count)
-        require((np.isfinite(given) & (given >= 0)).all(), "Every weight must be finite and not negative.")
+        given = checked_weights(weights, count)
         if not given.all():
             kept_rows = np.flatnonzero(given)
             matrix, sides, given = matrix[kept_rows], sides[kept_rows], given[kept_rows]
         limits = c * given
     require(abs(sides.sum()) < len(sides), "Both signs must occur among the rows that have weight.")
-    matrix, kept_columns = _without_empty_columns(matrix)
+    matrix, kept_columns = _without_empty_columns(matrix) if compact else (matrix, None)
     rows = Rows(matrix)
     mean, _ = rows.moments  # also finds values that are not finite
     rows, origin = centred(rows) if centre else (rows, np.zeros_like(mean))

@@ -11,6 +11,9 @@ from solver.arrays import Index, Vector
 class Outcome(enum.StrEnum):
     OPTIMAL = "optimal"
     NOT_SEPARABLE = "not_separable"
+    NO_PORTRAIT = "no_portrait"
+    SEPARATED = "separated"
+    CONVERGED = "converged"
     STOPPED = "stopped"
 
 
@@ -30,6 +33,7 @@ class MarginFit(Bounds):
 
     `rows` ascend, and `multipliers` are their dual variables, all positive. For NOT_SEPARABLE there is no
     plane: the multipliers sum to 1 on each side, and the two weighted means are the same point.
+    With a kernel there are no coefficients: score(x) = Σ multiplier·sign·K(row, x) + intercept.
     """
 
     outcome: Outcome
@@ -38,6 +42,9 @@ class MarginFit(Bounds):
     coefficients: Vector | None = None
     intercept: float | None = None
     width: float | None = None
+    corrections: int | None = None
+    scores: Vector | None = None
+    """The training rows' own, where they would be costly to compute again."""
 
     @property
     def bounds(self) -> Bounds:

@@ -62,7 +62,31 @@ def _sparse_square(raw: Raw, row: int) -> float:
     return total
 
 
-def _by_storage(dense: Any, sparse: Any) -> Any:
+def _dense_distance(raw: Raw, row: int, other: Raw, other_row: int) -> float:
+    total = 0.0
+    for column in range(raw.shape[1]):
+        total += (raw[row, column] - other[other_row, column]) ** 2
+    return total
+
+
+def _sparse_distance(raw: Raw, row: int, other: Raw, other_row: int) -> float:
+    (values, columns, starts), (other_values, other_columns, other_starts) = raw, other
+    total, at, end = 0.0, np.int64(other_starts[other_row]), np.int64(other_starts[other_row + 1])
+    for entry in range(starts[row], starts[row + 1]):
+        difference = values[entry]
+        while at < end and other_columns[at] <= columns[entry]:
+            if other_columns[at] == columns[entry]:
+                difference -= other_values[at]
+            else:
+                total += other_values[at] ** 2
+            at += 1
+        total += difference**2
+    for rest in range(at, end):
+        total += other_values[rest] ** 2
+    return total
+
+
+def by_storage(dense: Any, sparse: Any) -> Any:
     """Make a function, for compiled code only, that becomes `dense` or `sparse` by its first argument's type."""
 
     def choose(raw: Any, *_: Any) -> Any:
@@ -72,9 +96,10 @@ def _by_storage(dense: Any, sparse: Any) -> Any:
     return dense
 
 
-row_dot = _by_storage(_dense_dot, _sparse_dot)
-add_row = _by_storage(_dense_add, _sparse_add)
-row_square = _by_storage(_dense_square, _sparse_square)
+row_dot = by_storage(_dense_dot, _sparse_dot)
+add_row = by_storage(_dense_add, _sparse_add)
+row_square = by_storage(_dense_square, _sparse_square)
+squared_distance = by_storage(_dense_distance, _sparse_distance)
 
 
 @compiled
@@ -149,6 +174,17 @@ def _frozen(array: NDArray[Any], dtype: type) -> NDArray[Any]:
     return view
 
 
+def raw_form(points: Points) -> Raw:
+    if isinstance(points, np.ndarray):
+        return _frozen(points, points.dtype.type)
+    # Unsigned indices spare compiled code its test for negative ones.
+    return (
+        _frozen(points.data, points.dtype.type),
+        _frozen(points.indices.astype(np.int32, copy=False), np.uint32),
+        _frozen(points.indptr.astype(np.int64, copy=False), np.uint64),
+    )
+
+
 def as_points(points: PointsLike) -> Points:
     """Convert to a float64 matrix or canonical CSR, without copying what is one already."""
     try:
@@ -165,6 +201,27 @@ def as_points(points: PointsLike) -> Points:
     return converted
 
 
+@compiled
+def _compress(raw: Raw, values: Vector, columns: NDArray[np.int32], starts: Index) -> None:
+    at = 0
+    for row in range(raw.shape[0]):
+        for column in range(raw.shape[1]):
+            values[at], columns[at] = raw[row, column], column
+            at += raw[row, column] != 0
+        starts[row + 1] = at
+
+
+def as_sparse(points: Points) -> Points:
+    """SciPy's own conversion from a matrix takes ten times as long."""
+    if not isinstance(points, np.ndarray):
+        return points
+    size = np.count_nonzero(points)
+    values, columns, starts = np.empty(size + 1), np.empty(size + 1, np.int32), np.zeros(len(points) + 1, np.int64)
+    _compress(raw_form(points), values, columns, starts)
+    starts = starts.astype(np.int32) if size < 2**31 else starts
+    return scipy.sparse.csr_array((values[:-1], columns[:-1], starts), shape=points.shape)
+
+
 class Rows:
     """The rows x_i of an (n, d) matrix."""
 
@@ -173,16 +230,7 @@ class Rows:
         self.count, self.width = int(points.shape[0]), int(points.shape[1])
         self.dense = isinstance(points, np.ndarray)
         self.entries = int(points.size)
-        self.raw: Raw
-        if isinstance(points, np.ndarray):
-            self.raw = _frozen(points, np.float64)
-        else:
-            # Unsigned indices spare compiled code its test for negative ones.
-            self.raw = (
-                _frozen(points.data, np.float64),
-                _frozen(points.indices.astype(np.int32, copy=False), np.uint32),
-                _frozen(points.indptr.astype(np.int64, copy=False), np.uint64),
-            )
+        self.raw = raw_form(points)
 
     @cached_property
     def all(self) -> Index:

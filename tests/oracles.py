@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import clarabel
 import numpy as np
 import scipy.sparse
+import scipy.spatial
 
 
 def dense(points):
@@ -96,3 +97,30 @@ def check_hard(points, signs, fit, tolerance=1e-4):
     low, high = proven_width(points, signs, fit)
     assert high - low <= tolerance * high
     return low
+
+
+def kernel_matrix(kernel, left, right):
+    left, right = dense(left), dense(right)
+    if hasattr(kernel, "degree"):
+        return (kernel.gamma * left @ right.T + kernel.offset) ** kernel.degree
+    return np.exp(-kernel.gamma * scipy.spatial.distance.cdist(left, right, "sqeuclidean"))
+
+
+def kernel_parts(points, signs, fit, kernel):
+    """Σα, ‖w‖² and the margins, from the certificate alone."""
+    fit = SimpleNamespace(**fit) if isinstance(fit, dict) else fit
+    alpha = np.asarray(fit.multipliers)
+    factors = alpha * signs[fit.rows]
+    assert (alpha > 0).all()
+    assert abs(factors.sum()) <= 1e-10 * alpha.sum()
+    scores = kernel_matrix(kernel, points, points[fit.rows]) @ factors
+    return alpha.sum(), factors @ scores[fit.rows], signs * (scores + (getattr(fit, "intercept", None) or 0))
+
+
+def check_kernel_soft(points, signs, fit, kernel, limits, tolerance=1e-4):
+    total, square, margins = kernel_parts(points, signs, fit, kernel)
+    limits, given = np.broadcast_to(limits, len(signs)), fit if isinstance(fit, dict) else vars(fit)
+    assert (given["multipliers"] <= limits[given["rows"]]).all()
+    primal = square / 2 + limits @ np.clip(1 - margins, 0, None)
+    assert primal - (total - square / 2) <= tolerance * primal
+    return primal

@@ -126,7 +126,7 @@ class Server:
         return psutil.Process(self.process.pid).children(recursive=True)
 
     def slots(self):
-        return [child for child in self.children() if child.nice() >= min(os.nice(0) + 15, 19)]
+        return [child for child in self.children() if child.nice() == os.nice(0) + 15]
 
     def blobs(self):
         return sorted(file.name for file in (self.settings["data_dir"] / "blobs").iterdir())

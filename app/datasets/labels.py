@@ -1,5 +1,6 @@
 """Labels as sorted classes and one code a row."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,18 @@ class Labels:
     classes: list[Label]
     codes: NDArray[np.int32]
     """Each row's place in `classes`, or UNLABELLED."""
+
+
+def label_text(label: Label) -> str:
+    return label if isinstance(label, str) else json.dumps(label)
+
+
+def label_array(classes: list[Label]) -> pa.Array:
+    """A mix of whole numbers and fractions has no exact Arrow type once they are large, and becomes text."""
+    try:
+        return pa.array(classes)
+    except pa.ArrowInvalid:
+        return pa.array(list(map(label_text, classes)))
 
 
 def _sorted(distinct: list[Any], codes: NDArray[Any], settings: Settings) -> Labels:

@@ -12,6 +12,8 @@ _POLL_INTERVAL = 0.2
 class Changes:
     def __init__(self) -> None:
         self._waiting: dict[str, list[Callable[[], object]]] = {}
+        self.closing = False
+        """Once set, waiters get the job as it is, instead of a broken connection."""
 
     def announce(self, job: str) -> None:
         """May be called from any thread."""
@@ -31,7 +33,7 @@ class Changes:
             while True:
                 changed.clear()
                 yield (job := await asyncio.to_thread(read, id))
-                if job.ended_at is not None:
+                if job.ended_at is not None or self.closing:
                     return
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(changed.wait(), _POLL_INTERVAL)
@@ -45,6 +47,6 @@ class Changes:
         deadline = asyncio.get_running_loop().time() + seconds
         async with contextlib.aclosing(self.follow(id, read)) as states:
             job = await anext(states)
-            while job.ended_at is None and asyncio.get_running_loop().time() < deadline:
-                job = await anext(states)
+            while job.ended_at is None and not self.closing and asyncio.get_running_loop().time() < deadline:
+                job = await anext(states, job)
         return job

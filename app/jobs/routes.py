@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator
-from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -17,11 +16,12 @@ from app.datasets.dataset import blob_key
 from app.errors import Conflict, NotFound, TooLarge, Unreadable
 from app.jobs import store
 from app.jobs.schemas import Job, Status
-from app.jobs.submission import Submission, read_submission
+from app.jobs.submission import Submission, inspect_stored, read_submission
 from app.services import Service, Services
 from app.storage import tables
 from app.storage.idempotency import Attempt
 from app.training.methods import METHODS
+from app.training.methods.base import Method
 from app.web import bodies, routing
 from app.web.headers import IdempotencyKey, Prefer, seconds_to_wait
 from app.web.paging import Page, Paging, newest
@@ -36,12 +36,16 @@ class JobFilter(Paging):
     status: Status | None = Field(None, description="Only jobs in this state.")
 
 
+async def _resolved(services: Services, request: Method) -> Submission:
+    dataset = await asyncio.to_thread(datasets.describe, services.database, str(request.dataset))
+    request = request.resolve(dataset)
+    if request.inspects:
+        await services.heavy(partial(inspect_stored, services.workspace, request))
+    return Submission(request)
+
+
 def _enqueue(services: Services, submission: Submission, attempt: Attempt | None) -> str:
-    request, new = submission.request, submission.dataset
-    if new is None:
-        submission = replace(
-            submission, request=request.resolve(datasets.describe(services.database, str(request.dataset)))
-        )
+    new = submission.dataset
     insert = partial(store.insert, submission=submission, queue=services.queue)
     id = services.create(attempt, insert, [] if new is None else [blob_key(new.id)])
     if services.worker is not None:
@@ -60,6 +64,8 @@ async def create_job(
         attempt = await bodies.attempt(request, body, key)
         if (id := await services.earlier(attempt)) is None:
             submission = await services.work_on(body, partial(read_submission, services.workspace, body))
+            if submission.dataset is None:
+                submission = await _resolved(services, submission.request)
             id = await asyncio.to_thread(_enqueue, services, submission, attempt)
     response.headers["Location"] = f"/v1/jobs/{id}"
     return await services.changes.wait(id, services.jobs.get, seconds_to_wait(prefer))

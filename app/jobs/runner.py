@@ -16,6 +16,7 @@ from app.processes import Child, Children, Crashed, OutOfMemory
 from app.reports.results import blob_keys
 from app.schema import Json, new_id
 from app.settings import variable
+from app.training.methods import parse_request
 from app.training.run import Finished, train
 from app.workspace import Workspace
 
@@ -24,8 +25,6 @@ _log = logging.getLogger(__name__)
 
 _ATTEMPTS = 5
 _CANCEL_POLL = 0.1
-# Time past the limit for the last step, the certificate and the report, before the slot is taken to hang.
-_OVERTIME = 120.0
 
 
 def _patiently(write: Callable[[], Result]) -> Result:
@@ -66,6 +65,7 @@ class Runner:
     def _attempt(self, slot: Child, id: str, request: Json, result: str) -> Finished | str | None:
         """The result; or why there is none; or None if the job was cancelled."""
         started = looked = time.monotonic()
+        deadline = parse_request(request).deadline
 
         def note(progress: Json) -> None:
             with contextlib.suppress(sa.exc.OperationalError):
@@ -82,7 +82,7 @@ class Runner:
             return False
 
         def overdue() -> bool:
-            return bool(time.monotonic() - started > 2 * request["time_limit"] + _OVERTIME)
+            return time.monotonic() - started > deadline
 
         try:
             return slot.call(partial(train, self._workspace, request, result), note, cancelled, overdue)
@@ -91,7 +91,7 @@ class Runner:
             return f"The job needed more memory than the {limit} that {variable('memory_limit')} allows."
         except Crashed as crash:
             if overdue():
-                return "The job did not stop at its time_limit, and was killed."
+                return "The job had no answer at its time_limit, and was killed. Raise the limit, or use fewer rows."
             return f"The training process died ({crash}). The system may have run out of memory."
         except Problem as problem:
             return problem.detail

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from app.schema import Json, Output
+from app.schema import Json, Output, omitted
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -14,6 +14,8 @@ class Progress(Output):
     """What is proven so far. A bound that is not known, or does not apply, is null."""
 
     seconds: float
+    planes: int | None = omitted()
+    planes_done: int | None = omitted("The bounds are those of the plane in hand.")
     primal: float | None
     dual: float | None
     width_bounds: tuple[float, float | None] | None

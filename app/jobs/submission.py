@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from app.datasets import store
 from app.datasets.assembly import as_dataset
 from app.datasets.dataset import blob_key
 from app.datasets.readers.documents import parse, read_document
@@ -32,5 +33,10 @@ def read_submission(workspace: Workspace, body: Body) -> Submission:
     dataset = as_dataset(read_document(given, settings), ReadOptions(), settings)
     description = dataset.describe(id)
     request = request.resolve(description)
+    request.inspect(dataset, settings)
     workspace.blobs.put(blob_key(id), dataset.to_bundle())
     return Submission(request, description)
+
+
+def inspect_stored(workspace: Workspace, request: Method) -> None:
+    request.inspect(store.load(workspace, str(request.dataset)), workspace.settings)

@@ -1,7 +1,9 @@
 """The part of a process that takes jobs from the queue, and takes over those of workers that died."""
 
+import contextlib
 import logging
 import threading
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -11,13 +13,14 @@ from app.jobs.liveness import BEAT_INTERVAL, Liveness
 from app.jobs.queue import APPLICATION, QUEUE, VERSION, WORKFLOW, Queue
 from app.jobs.runner import Runner
 from app.jobs.store import Jobs
-from app.processes import Children
+from app.processes import Child, Children, Crashed
+from app.settings import Settings
 from app.storage.database import Database
-from app.training.warming import warm
+from app.training.warming import fill_cache, warm
 from app.workspace import Workspace
 
 _log = logging.getLogger(__name__)
-_SLOT_NICENESS = 15  # predictions come first
+_SLOT_NICENESS, _IDLE_NICENESS = 15, 19  # predictions come first
 
 
 class Worker:
@@ -52,6 +55,15 @@ class Worker:
         DBOS.launch()
         self._watcher = threading.Thread(target=self._keep_watch, daemon=True)
         self._watcher.start()
+        threading.Thread(target=self._fill_cache, args=(settings,), daemon=True).start()
+
+    def _fill_cache(self, settings: Settings) -> None:
+        while not self.slots.ready:
+            time.sleep(0.5)
+        child = Child(partial(fill_cache, settings.data_dir), settings.memory_limit, _IDLE_NICENESS)
+        with contextlib.suppress(Crashed):
+            child.wait_until_warm()
+        child.kill()
 
     def wake(self) -> None:
         if not self._closing.is_set():

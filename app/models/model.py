@@ -1,14 +1,18 @@
 """A trained model in memory and at rest: everything that a prediction needs."""
 
-from dataclasses import dataclass
-
-import numpy as np
+from dataclasses import asdict, dataclass
+from functools import cached_property
 
 from app.datasets.layout import Layout
-from app.schema import Label
+from app.schema import Json, Label
 from app.storage.bundles import Bundle
 from app.training.preparation import Preparation
-from solver.arrays import Index, Matrix, Points, Vector
+from solver import Polynomial, Rbf
+from solver.arrays import Index, Matrix, Points
+from solver.classifier import Classifier
+from solver.grouping.nearest import Nearest
+from solver.kernels.functions import Kernel
+from solver.multiclass import winners
 
 
 def blob_key(result: str) -> str:
@@ -16,31 +20,69 @@ def blob_key(result: str) -> str:
 
 
 @dataclass(frozen=True)
-class Planes:
-    coefficients: Matrix
-    intercepts: Vector
+class Groups:
+    """A point belongs to the group of the nearest reference."""
 
-    def decide(self, points: Points) -> tuple[Index, Vector]:
-        scores = points @ self.coefficients[0] + self.intercepts[0]
-        return (scores > 0).astype(np.int64), scores
+    references: Points
+    groups: Index
+
+    @cached_property
+    def nearest(self) -> Nearest:
+        return Nearest(self.references)
+
+    @property
+    def size(self) -> int:
+        return int(self.references.size)
 
 
-@dataclass(frozen=True)
+def describe_kernel(kernel: Kernel | None) -> Json:
+    return {"type": "linear"} if kernel is None else {"type": type(kernel).__name__.lower(), **asdict(kernel)}
+
+
+def make_kernel(described: Json) -> Kernel | None:
+    fields = {name: value for name, value in described.items() if name != "type"}
+    return None if described["type"] == "linear" else (Rbf if described["type"] == "rbf" else Polynomial)(**fields)
+
+
+@dataclass
 class Model:
     layout: Layout
     preparation: Preparation
     classes: list[Label]
-    predictor: Planes
+    predictor: Classifier | Groups
+    has_answered: bool = False
+
+    def decide(self, points: Points) -> tuple[Index, Matrix | None]:
+        """For points in the dataset's own units, each one's place in `classes` and, from a classifier, its scores."""
+        prepared = self.preparation.apply(points)
+        if isinstance(self.predictor, Groups):
+            return self.predictor.groups[self.predictor.nearest.to(prepared)], None
+        scores = self.predictor.scores(prepared)
+        return winners(scores), scores
+
+    def answers_at_once(self, body_size: int) -> bool:
+        """Whether JSON of this size takes about a millisecond at most. The first answer loads compiled code."""
+        rows = body_size // (2 * self.layout.features + 2) + 1
+        return self.has_answered and body_size <= 2**17 and rows * self.predictor.size <= 2**21
 
     def to_bundle(self) -> Bundle:
-        arrays = {**self.preparation.describe(), **vars(self.predictor)}
-        return Bundle(
-            {"layout": self.layout.model_dump(), "classes": self.classes, "scale": arrays.pop("scale")}, arrays
-        )
+        predictor, arrays = self.predictor, self.preparation.describe()
+        header = {"layout": self.layout.model_dump(), "classes": self.classes, "scale": arrays.pop("scale")}
+        if isinstance(predictor, Groups):
+            return Bundle(header, arrays | {"references": predictor.references, "groups": predictor.groups})
+        header |= {"multiclass": predictor.strategy, "kernel": describe_kernel(predictor.kernel)}
+        arrays |= {"factors": predictor.factors, "intercepts": predictor.intercepts, "support": predictor.support}
+        return Bundle(header, arrays)
 
     @classmethod
     def from_bundle(cls, bundle: Bundle) -> "Model":
         header, arrays = bundle.header, bundle.arrays
+        predictor: Classifier | Groups
+        if "groups" in arrays:
+            predictor = Groups(arrays["references"], arrays["groups"])
+        else:
+            kernel, count = make_kernel(header["kernel"]), len(header["classes"])
+            planes = arrays["factors"], arrays["intercepts"]
+            predictor = Classifier(count, header["multiclass"], *planes, kernel, arrays.get("support"))
         preparation = Preparation(header["scale"], arrays.get("subtract"), arrays.get("divide"))
-        predictor = Planes(arrays["coefficients"], arrays["intercepts"])
         return cls(Layout.model_validate(header["layout"]), preparation, header["classes"], predictor)

@@ -32,11 +32,12 @@ def answer(workspace: Workspace, result: str, about: Json, body: Body, options: 
     source = read(body, ReadOptions(header=options.header), workspace.settings)
     points, places = in_layout(source, model.layout)
     workspace.settings.limit("max_rows", points.shape[0], "rows")
-    codes, scores = model.predictor.decide(model.preparation.apply(points))
+    codes, scores = model.decide(points)
+    model.has_answered = True
     content = about | {"classes": model.classes, "labels": [model.classes[code] for code in codes.tolist()]}
-    if options.scores:
+    if options.scores and scores is not None:
         content["scores"] = np.ascontiguousarray(scores)
-    if options.top:
+    if options.top and scores is not None:
         content["top"] = _ranked(model, scores, options.top)
     if places.ids is not None:
         content["ids"] = places.ids.to_pylist()

@@ -7,7 +7,7 @@ from fastapi import Query, Request, Response
 
 from app.datasets.readers import is_json
 from app.errors import NotFound, TooLarge, Unreadable
-from app.models.model import blob_key
+from app.models.model import Model, blob_key
 from app.models.routes import Ref
 from app.predictions.answer import answer
 from app.predictions.schemas import NewPoints, Predictions, PredictOptions
@@ -35,5 +35,6 @@ async def predict(
         about = {"model": row["id"], "version": row["version"]}
         work = partial(answer, services.workspace, row["result"], about, body, options)
         # Handing a small request to a thread would take longer than answering it.
-        at_once = body.small and is_json(body) and services.workspace.cached(blob_key(row["result"]))
+        model: Model | None = services.workspace.cached(blob_key(row["result"]))
+        at_once = model is not None and is_json(body) and model.answers_at_once(body.size)
         return JsonResponse(work() if at_once else await services.work_on(body, work))

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from app.datasets.dataset import Dataset
 from app.reports.schemas import Feature, MarginRow, PlaneReport, Witness, WitnessRow, Zone, Zones
 from app.schema import Json, Label
-from solver import MarginFit, Outcome
+from solver import Outcome
 from solver.arrays import Index, Vector
+from solver.classifier import Contest
 
 ZONES: list[Label] = list(get_args(Zone))
 _EDGE = 1e-3
@@ -45,21 +46,29 @@ def _heaviest_features(dataset: Dataset, coefficients: Vector, spread: Vector) -
     ]
 
 
-def plane_report(
-    dataset: Dataset, sides: Json, fit: MarginFit, rows: Index, signs: Vector, scores: Vector | None, spread: Vector
-) -> PlaneReport:
-    """`rows` are those that the plane was trained on, with their `signs` and `scores`; `spread` is each feature's."""
-    report = PlaneReport(**sides, **asdict(fit.bounds), width=fit.width, support_count=len(fit.rows))
-    if fit.outcome is Outcome.NOT_SEPARABLE:
+def sides(classes: list[Label], plane: Contest) -> Json:
+    positive, negative = plane.positive, plane.negative
+    others = classes[:positive] + classes[positive + 1 :] if negative is None else [classes[negative]]
+    return {"positive": classes[positive], "negative": others, "outcome": plane.fit.outcome.value}
+
+
+def plane_report(dataset: Dataset, plane: Contest, scores: Vector | None, spread: Vector) -> PlaneReport:
+    """`scores` are those of the plane's own rows, and `spread` is each feature's standard deviation."""
+    assert dataset.labels is not None
+    fit, rows, signs = plane.fit, plane.rows, plane.signs
+    figures: Json = {"width": fit.width, "support_count": len(fit.rows), "corrections": fit.corrections}
+    report = PlaneReport(**sides(dataset.labels.classes, plane), **asdict(fit.bounds), **figures)
+    if fit.outcome in (Outcome.NOT_SEPARABLE, Outcome.NO_PORTRAIT):
         heaviest = smallest(-fit.multipliers, _WITNESS_SHOWN)
-        shown = [WitnessRow(**_labelled(dataset, fit.rows[at]), weight=fit.multipliers[at]) for at in heaviest]
+        shown = [WitnessRow(**_labelled(dataset, rows[fit.rows[at]]), weight=fit.multipliers[at]) for at in heaviest]
         report.witness = Witness(count=len(fit.rows), rows=shown)
     if scores is None:
         return report
     margins = signs * scores
+    length = 2 / (fit.width or np.inf) if fit.coefficients is None else float(np.linalg.norm(fit.coefficients))
 
     def margin_row(at: int) -> MarginRow:
-        distance = None if fit.width is None else margins[at] * fit.width / 2
+        distance = margins[at] / length if length else None
         return MarginRow(**_labelled(dataset, rows[at]), margin=margins[at], distance=distance)
 
     counts = np.bincount(zone_codes(margins, (scores > 0) != (signs > 0)), minlength=len(ZONES))

@@ -1,12 +1,14 @@
 """What a job leaves behind: a report in the database, and its evidence and model as blobs."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
 from app.datasets.dataset import Places
+from app.datasets.labels import label_array
 from app.models import model
 from app.schema import Json, Label
 from app.storage import tables
@@ -32,17 +34,24 @@ class Evidence:
     """One value a row. NaN, or a code below 0, is null."""
     meanings: dict[str, list[Label]]
     """For the columns that hold codes, what each code stands for."""
+    extras: dict[str, Any]
 
     def to_bundle(self) -> Bundle:
-        arrays = {"certificate": np.frombuffer(self.certificate, np.uint8), **vars(self.places), **self.columns}
-        return Bundle({"columns": list(self.columns), "meanings": self.meanings}, arrays)
+        arrays = {
+            "certificate": np.frombuffer(self.certificate, np.uint8),
+            **vars(self.places),
+            **self.columns,
+            **self.extras,
+        }
+        return Bundle({"columns": list(self.columns), "meanings": self.meanings, "extras": list(self.extras)}, arrays)
 
     @classmethod
     def from_bundle(cls, bundle: Bundle) -> "Evidence":
         arrays = bundle.arrays
         columns = {name: arrays[name] for name in bundle.header["columns"]}
+        extras = {name: arrays.get(name) for name in bundle.header["extras"]}
         places = Places(arrays.get("ids"), arrays.get("lines"))
-        return cls(arrays["certificate"].data, places, columns, bundle.header["meanings"])
+        return cls(arrays["certificate"].data, places, columns, bundle.header["meanings"], extras)
 
     @property
     def rows(self) -> int:
@@ -62,7 +71,7 @@ class Evidence:
             columns[name] = pa.array(column, from_pandas=True)
             if name in self.meanings:
                 codes = pa.array(column, mask=column < 0)
-                columns[name] = pa.DictionaryArray.from_arrays(codes, pa.array(self.meanings[name]))
+                columns[name] = pa.DictionaryArray.from_arrays(codes, label_array(self.meanings[name]))
         return pa.table({name: column for name, column in columns.items() if column is not None})
 
 

@@ -12,7 +12,7 @@ from app.errors import Conflict, Gone, NotFound
 from app.models.routes import Ref
 from app.reports import results
 from app.reports.results import Evidence
-from app.reports.schemas import Certificate, JobRow, Report
+from app.reports.schemas import Certificate, JobRow, Report, Tree
 from app.services import Service, Services
 from app.training.run import prepared_points
 from app.web import routing
@@ -74,6 +74,16 @@ def get_job_rows(
     return JsonResponse(
         {"items": evidence.page(start, stop), "next_cursor": str(stop) if stop < evidence.rows else None}
     )
+
+
+@router.get("/jobs/{id}/tree", response_model=Tree, responses=_OF_JOB)
+def get_job_tree(id: str, services: Service) -> Response:
+    """All of a hierarchy's merges, lowest first."""
+    merges = _evidence(services, services.jobs.result(id)).extras.get("merges")
+    if merges is None:
+        raise Conflict("Only a job with the method hierarchical has a tree.")
+    pairs, heights, sizes = merges[:, :2].astype(int), merges[:, 2].copy(), merges[:, 3].astype(int)
+    return JsonResponse({"merges": pairs, "merge_heights": heights, "sizes": sizes})
 
 
 @router.get(

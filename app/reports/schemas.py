@@ -60,6 +60,7 @@ class PlaneReport(Sides):
     dual: float | None
     relative_gap: float | None
     support_count: int
+    corrections: int | None = omitted("Of the perceptron.")
     training_errors: int | None = None
     leave_one_out_bound: float | None = Field(
         None, description="The support's share of the rows, which bounds the leave-one-out error at the optimum."
@@ -71,6 +72,36 @@ class PlaneReport(Sides):
     witness: Witness | None = None
 
 
+class GroupFeature(Output):
+    name: str
+    mean: float
+    overall: float
+
+
+class Group(Output):
+    group: int
+    size: int
+    first: Placed
+    leader: Placed | None = omitted()
+    centre: list[float] | None = Field(description="The mean of its prepared points; null beyond 100 features.")
+    features: list[GroupFeature] = Field(description="Those in which it differs most from the whole.")
+
+
+class Merge(Output):
+    node: int
+    parts: tuple[int, int] = Field(description="Nodes. Those below the dataset's number of rows are rows.")
+    height: float
+    size: int
+
+
+class Tree(Output):
+    """With n rows in the dataset, nodes below n are rows, and node n + i is merge i."""
+
+    merges: list[tuple[int, int]]
+    merge_heights: list[float] = Field(description="Ascending.")
+    sizes: list[int]
+
+
 class Report(Output):
     method: str
     outcome: str
@@ -80,7 +111,18 @@ class Report(Output):
     features: int
     units: str = Field(description="What widths and distances are measured in.")
     seconds: float
-    planes: list[PlaneReport]
+    classes: list[Label] | None = omitted("Left out beyond 100.")
+    multiclass: str | None = omitted()
+    training_errors: int | None = omitted()
+    planes: list[PlaneReport] = Field([], description="Of more than 50, the narrowest.")
+    planes_omitted: int | None = omitted()
+    plane_outcomes: dict[str, int] | None = omitted("How many of all the planes had each outcome.")
+    pairwise_widths: list[list[float | None]] | None = omitted("In the order of `classes`; 0 where not separable.")
+    groups: list[Group] | None = omitted("Of more than 100, the largest.")
+    groups_omitted: int | None = omitted()
+    inertia: float | None = omitted("The weighted sum of squared distances from each row to its group's mean.")
+    silhouette: float | None = omitted("From −1 to 1, on a seeded sample of 2,000 rows.")
+    top_merges: list[Merge] | None = omitted("The last 30, highest first.")
 
 
 class PlaneCertificate(Sides):
@@ -98,12 +140,14 @@ class Certificate(Output):
     c: float | None = None
     kernel: Json | None = None
     class_weights: Json | None = None
+    threshold_ratio: float | None = omitted()
     preparation: Json = Field(description="prepared = (x − subtract)/divide or, for unit_norm, x/‖x‖.")
     planes: list[PlaneCertificate]
 
 
 class JobRow(Placed):
-    label: Label | None = None
-    prediction: Label | None = None
-    margin: float | None = None
-    zone: Zone | None = Field(None, description="Null for a row that was not trained on, or without a model.")
+    label: Label | None = omitted()
+    prediction: Label | None = omitted()
+    margin: float | None = omitted("With many classes, the row's lowest margin among its planes.")
+    zone: Zone | None = omitted("Null for a row that was not trained on, or without a model.")
+    group: int | None = omitted("Of a grouping, in place of the four above.")

@@ -1,7 +1,11 @@
-"""A report's sentence, and its advice."""
+"""A classifier's sentence, and its advice."""
 
 from app.errors import shown
 from app.reports.schemas import PlaneReport
+from app.schema import Json
+from solver.kernels.certificate import POLYNOMIAL_RESOLUTION
+
+Verdict = tuple[str, list[str]]
 
 
 def counted(count: int, noun: str) -> str:
@@ -9,10 +13,24 @@ def counted(count: int, noun: str) -> str:
 
 
 def _pair(plane: PlaneReport) -> str:
+    if len(plane.negative) > 1:
+        return f"{shown(plane.positive)} and the rest"
     return f"{shown(plane.negative[0])} and {shown(plane.positive)}"
 
 
-def _overlap(plane: PlaneReport) -> tuple[str, list[str]]:
+def _boundary(kernel: str) -> str:
+    return "plane" if kernel == "linear" else "boundary"
+
+
+def _mistakes(errors: int, rows: int) -> str:
+    return (
+        f"misclassifies {errors:,} of {rows:,} rows ({errors / rows:.1%})"
+        if errors
+        else f"classifies all {rows:,} rows correctly"
+    )
+
+
+def _overlap(plane: PlaneReport, kernel: str) -> Verdict:
     assert plane.witness is not None
     advice = ['Train with "method": "soft_margin", which lets some rows fall inside the band or on the wrong side.']
     if plane.witness.count == 2:
@@ -21,15 +39,29 @@ def _overlap(plane: PlaneReport) -> tuple[str, list[str]]:
         cause = f"rows {first} and {second} are the same point with different labels"
     else:
         advice.append("Check the labels of the witness rows, heaviest first: one wrong label can cause an overlap.")
+        advice.append('Try "kernel": {"type": "rbf"}, whose boundary can curve round any distinct points.')
         cause = f"{plane.witness.count:,} rows prove it, since a weighted mean of each class's is the same point"
-    return f"No plane separates {_pair(plane)}: {cause}.", advice
+    if kernel == "polynomial":
+        cause += f" in the kernel's space, to {POLYNOMIAL_RESOLUTION:g} of their spread"
+    return f"No {_boundary(kernel)} separates {_pair(plane)}: {cause}.", advice
 
 
-def _stopped(plane: PlaneReport, out_of_time: bool) -> tuple[str, list[str]]:
+def _no_portrait(plane: PlaneReport) -> Verdict:
+    cause = (
+        "seen from the origin, rows of the other class stand in its way, which does not mean that the classes overlap"
+    )
+    advice = (
+        'Raise "threshold_ratio", portray the other class, or use "method": "hard_margin", which ignores the origin.'
+    )
+    return f"{shown(plane.positive)} has no portrait: {cause}.", [advice]
+
+
+def _stopped(plane: PlaneReport, out_of_time: bool) -> Verdict:
     cause = "Time ran out" if out_of_time else "The precision of float64 ran out"
     advice = 'Raise "time_limit" or "tolerance"' if out_of_time else 'Raise "tolerance"'
     if plane.width_bounds is None:
-        found = f"with the objective proven only to within {plane.relative_gap:.2%} of the best"
+        gap = 100 * (plane.relative_gap or 0)
+        found = f"with the objective for {_pair(plane)} proven only to within {gap:.3g}% of the best"
     else:
         low, high = plane.width_bounds
         most = "" if high is None else f" and at most {high:.4g}"
@@ -39,26 +71,70 @@ def _stopped(plane: PlaneReport, out_of_time: bool) -> tuple[str, list[str]]:
     return f"{cause} {found}.", [f'{advice}, or set "scale": "standard" if the columns differ widely in size.']
 
 
-def _optimal(plane: PlaneReport, rows: int) -> tuple[str, list[str]]:
+def _corrected(report: Json, outcome: str, rows: int, out_of_time: bool) -> Verdict:
+    planes: list[PlaneReport] = report["planes"]
+    if outcome == "stopped":
+        limit = "time_limit" if out_of_time else "max_passes"
+        advice = f'Raise "{limit}", or use "method": "hard_margin", which proves whether the classes can be separated.'
+        return (
+            f"Corrections were still needed at {limit}; the best answer {_mistakes(report['training_errors'], rows)}.",
+            [advice],
+        )
+    if len(planes) > 1:
+        return f"Each of the {len(planes) + report['planes_omitted']:,} planes came to separate its classes.", []
+    found = f"a plane separates {_pair(planes[0])}, with a band {planes[0].width:.4g} wide"
+    return f"After {counted(planes[0].corrections or 0, 'correction')}, {found}.", [
+        '"method": "hard_margin" finds the widest band.'
+    ]
+
+
+def _widest(plane: PlaneReport, rows: int, method: str) -> Verdict:
+    support = f"is {plane.width:.6g} wide, and rests on {counted(plane.support_count, 'row')} of {rows:,}"
+    if method == "portrait":
+        return f"{shown(plane.positive)} has a portrait: its empty band {support}.", []
+    return f"{_pair(plane)} are separable: the widest empty band between them {support}.", []
+
+
+def _softest(plane: PlaneReport, rows: int, kernel: str) -> Verdict:
     assert plane.zones is not None
-    support = f"rests on {counted(plane.support_count, 'row')} of {rows:,}"
-    if plane.width_bounds is not None:
-        band = f"the widest empty band between them is {plane.width:.6g} wide"
-        return f"{_pair(plane)} are separable: {band}, and {support}.", []
     errors, advice = plane.zones.misclassified, []
     if errors:
         advice.append("Check the labels of the worst violators.")
-    if plane.leave_one_out_bound is not None and plane.leave_one_out_bound > 0.5:
+    if plane.zones.inside + errors > rows / 2:
         advice.append('Most rows lie in the band. A larger "c" narrows it, and fits the rows more closely.')
-    if plane.width is None or not plane.heaviest_features:
+    if errors > rows / 10 and kernel == "linear":
+        advice.append('Try "kernel": {"type": "rbf"}, whose boundary can curve.')
+    if plane.width is None:
         return f"No direction helps to tell {_pair(plane)} apart, so the best plane gives every row one label.", advice
-    mistakes = f"misclassifies {errors:,} of {rows:,} rows ({errors / rows:.1%})"
-    mistakes = mistakes if errors else f"classifies all {rows:,} rows correctly"
     band = f"a band {plane.width:.4g} wide that holds {counted(plane.zones.inside, 'other' if errors else 'row')}"
-    return f"The best plane between {_pair(plane)} {mistakes}, with {band}.", advice
+    return f"The best {_boundary(kernel)} between {_pair(plane)} {_mistakes(errors, rows)}, with {band}.", advice
 
 
-def verdict(plane: PlaneReport, rows: int, out_of_time: bool) -> tuple[str, list[str]]:
-    if plane.outcome == "not_separable":
-        return _overlap(plane)
-    return _stopped(plane, out_of_time) if plane.outcome == "stopped" else _optimal(plane, rows)
+def verdict(report: Json, request: Json, outcome: str, rows: int, classes: int, out_of_time: bool) -> Verdict:
+    method, kernel = request["method"], request.get("kernel", {}).get("type", "linear")
+    if method == "perceptron":
+        return _corrected(report, outcome, rows, out_of_time)
+    telling = [plane for plane in report["planes"] if plane.outcome == outcome]
+    total, kind = (
+        sum(report["plane_outcomes"].values()),
+        "classes" if request["multiclass"] == "one_vs_rest" else "pairs of classes",
+    )
+    plane = min(telling or report["planes"], key=lambda plane: plane.width or float("inf"))
+    if outcome == "stopped":
+        return _stopped(plane, out_of_time)
+    if outcome == "no_portrait":
+        return _no_portrait(plane)
+    if outcome == "not_separable":
+        sentence, advice = _overlap(plane, kernel)
+        share = f"{report['plane_outcomes'][outcome]:,} of the {total:,} {kind} cannot be separated; for one, n"
+        return (sentence if total == 1 else share + sentence[1:]), advice
+    if total == 1:
+        return _softest(plane, rows, kernel) if method == "soft_margin" else _widest(plane, rows, method)
+    narrowest = f"; the narrowest band, between {_pair(plane)}, is {plane.width:.4g} wide" if plane.width else ""
+    if method == "hard_margin":
+        return f"All {total:,} {kind} are separable{narrowest}.", []
+    advice = ["Check the labels of the worst violators."] if report["training_errors"] else []
+    return (
+        f"The best classifier of these {classes:,} classes {_mistakes(report['training_errors'], rows)}{narrowest}.",
+        advice,
+    )

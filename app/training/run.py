@@ -7,16 +7,18 @@ from typing import IO
 import numpy as np
 
 from app.datasets import store
+from app.errors import Invalid
 from app.models import model
 from app.processes import Line
 from app.reports.results import Evidence, evidence_key
 from app.reports.schemas import Report
 from app.schema import Json
 from app.training.methods import parse_request
+from app.training.methods.base import Run
 from app.training.preparation import UNITS
 from app.web.responses import to_json
 from app.workspace import Workspace
-from solver import Bounds, Budget
+from solver import Bounds, Budget, InvalidProblem
 
 
 @dataclass(frozen=True)
@@ -33,34 +35,41 @@ def train(workspace: Workspace, fields: Json, result: str, line: Line) -> Finish
     """Returns None if it was asked to stop."""
     started, request = time.monotonic(), parse_request(fields)
 
+    stage: Json = {}
+
     def progress(bounds: Json) -> Json:
-        return {"seconds": time.monotonic() - started} | {name: bounds.get(name) for name in asdict(Bounds())}
+        return {"seconds": time.monotonic() - started} | stage | {name: bounds.get(name) for name in asdict(Bounds())}
 
     budget = Budget(
         request.time_limit, should_stop=line.should_stop, on_progress=lambda bounds: line.send(progress(asdict(bounds)))
     )
     data = request.prepare(store.load(workspace, fields["dataset"]))
-    trained = request.train(data, budget)
+    try:
+        trained = request.train(data, Run(workspace.settings, budget, stage))
+    except InvalidProblem as error:
+        raise Invalid(str(error)) from None
     if line.should_stop():
         return None
     common = {"method": request.method, "outcome": trained.outcome}
     features = data.dataset.layout.features
+    linear = trained.certificate.get("kernel", {}).get("type", "linear") == "linear"
     report = Report(
         **common,
         **trained.report,
         rows=int(np.count_nonzero(data.weights)),
         features=features,
-        units=UNITS[data.preparation.scale],
+        units=UNITS[data.preparation.scale] if linear else f"the kernel's space, over {UNITS[data.preparation.scale]}",
         seconds=time.monotonic() - started,
     ).model_dump(mode="json")
     certificate = to_json(common | trained.certificate | {"preparation": data.preparation.describe()})
-    evidence = Evidence(memoryview(certificate), data.dataset.places, trained.rows, trained.meanings)
+    evidence = Evidence(memoryview(certificate), data.dataset.places, trained.rows, trained.meanings, trained.extras)
     workspace.blobs.put(evidence_key(result), evidence.to_bundle())
     about = None
     if trained.model is not None:
         workspace.blobs.put(model.blob_key(result), trained.model.to_bundle())
-        about = {"classes": trained.model.classes, "features": features}
-    return Finished(trained.request.model_dump(mode="json"), report, progress(report["planes"][0]), about)
+        about = {"classes": trained.model.classes[: workspace.settings.max_classes], "features": features}
+    last = progress(report["planes"][-1] if report["planes"] else {})
+    return Finished(trained.request.model_dump(mode="json"), report, last, about)
 
 
 def prepared_points(workspace: Workspace, fields: Json, file: IO[bytes]) -> None:

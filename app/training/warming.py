@@ -4,10 +4,16 @@ from pathlib import Path
 
 import filelock
 
-from solver.warming import warm_linear
+from solver.warming import warm_linear, warm_the_rest
 
 
 def warm(data_dir: Path) -> None:
     """The first slot to get here compiles, if that is needed at all, and the others find its work in the cache."""
     with filelock.FileLock(data_dir / "compile.lock"):
         warm_linear()
+
+
+def fill_cache(data_dir: Path) -> None:
+    """Compile the other methods, in a process of its own so that no job waits for it."""
+    warm(data_dir)
+    warm_the_rest()

@@ -65,7 +65,7 @@ class Body:
 
 
 async def attempt(request: Request, body: Body, key: str | None) -> Attempt | None:
-    if key is None:
+    if not key:
         return None
     target = request.scope["path"].encode() + b"?" + request.scope["query_string"]
     return Attempt(key, await asyncio.to_thread(body.fingerprint, target))

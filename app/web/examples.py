@@ -106,6 +106,9 @@ EXAMPLES: dict[str, Json] = {
     "get_job_certificate": {"response": _certificate},
     "get_job_rows": _page({"row": 0, "label": "a", "prediction": "a", "margin": 1.8, "zone": "outside"})
     | {"response text/csv": '"row","label","prediction","margin","zone"\n0,"a","a",1.8,"outside"\n'},
+    "get_job_tree": {
+        "response": {"merges": [[0, 1], [2, 3], [4, 5]], "merge_heights": [1, 1, 4.5], "sizes": [2, 2, 4]}
+    },
     "list_models": _page(_model),
     "get_model": {"response": _model},
     "get_model_report": {"response": _report},

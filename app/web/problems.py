@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
-from app.errors import Problem, Unreadable, invalid_fields, shown
+from app.errors import Problem, Unavailable, Unreadable, invalid_fields, shown
 from app.schema import Output
 from app.web.responses import JsonResponse
 
@@ -38,7 +38,7 @@ def problem_response(problem: Problem) -> Response:
 async def _handle(request: Request, error: Exception) -> Response:
     match error:
         case Problem():
-            if error.status >= 500:
+            if error.status >= 500 and not isinstance(error, Unavailable):
                 _log.error("%s: %s", error.title, error.detail)
             return problem_response(error)
         case RequestValidationError():

@@ -34,7 +34,7 @@ def takes(*models: type[BaseModel], files: bool = False) -> Json:
 def gives(*media_types: str, description: str = "Successful Response") -> dict[int | str, Json]:
     """The `responses` of a route that answers in other types than JSON."""
     text = {"schema": {"type": "string"}}
-    content = {kind: text if kind.startswith("text/") else _BINARY for kind in media_types}
+    content: Json = {kind: text if kind.startswith("text/") else _BINARY for kind in media_types}
     if "text/event-stream" in content:  # its schema is that of one event
         content["text/event-stream"] = {"schema": {"type": "object", "required": ["event", "data"]}}
     return {200: {"description": description, "content": content}}

@@ -11,7 +11,7 @@ import numpy as np
 
 from solver.arrays import EPSILON, Vector
 from solver.budget import Budget
-from solver.duality import balanced, best_intercept, class_edges, hard_bounds, hinge_loss, soft_bounds
+from solver.duality import balanced, best_intercept, class_edges, hard_bounds, hinge_loss, soft_bounds, within
 from solver.linear.iterate import Iterate
 from solver.problem import Problem
 from solver.result import Bounds, MarginFit, Outcome, width_of
@@ -63,8 +63,7 @@ class Certificate(ABC):
     @property
     def settled(self) -> bool:
         """The margin of a fiftieth allows for a checker that rounds differently."""
-        gap = self.bounds.relative_gap
-        return gap is not None and gap <= 0.98 * self.tolerance
+        return within(self.bounds, 0.98 * self.tolerance)
 
     def _fit(self, outcome: Outcome, bounds: Bounds) -> MarginFit:
         rows, normal = np.flatnonzero(self.alpha), self.normal
@@ -82,8 +81,7 @@ class Certificate(ABC):
 
     def fit(self) -> MarginFit:
         bounds = self.bounds
-        proven = bounds.relative_gap is not None and bounds.relative_gap <= self.tolerance
-        return self._fit(Outcome.OPTIMAL if proven else Outcome.STOPPED, bounds)
+        return self._fit(Outcome.OPTIMAL if within(bounds, self.tolerance) else Outcome.STOPPED, bounds)
 
 
 class SoftCertificate(Certificate):
@@ -161,12 +159,27 @@ class HardCertificate(Certificate):
         if 0 < side < math.inf:
             difference = dual_normal / side
             if (np.abs(difference) <= self._resolution).all():
-                self._witness = alpha / side
+                self._offer_witness(alpha)
             high = float(np.linalg.norm(difference))
             if high < self._high:
                 # At its best scale, each side of α sums to 2/high².
                 self._high, self.alpha = high, alpha / side * (2 / high**2 if high > 1e-150 else 1.0)
         return self.bounds
+
+    def _offer_witness(self, alpha: Vector) -> None:
+        """One wild value inflates its column's spread, so the means must also agree by the witness's own rows."""
+        problem = self._problem
+        for negligible in (1e-13, 1e-10, 0.0):  # rounding leaves a trace of weight on rows that play no part
+            kept = balanced(np.where(alpha > negligible * alpha.max(), alpha, 0.0), problem.signs, problem.limits)
+            rows = np.flatnonzero(kept)
+            if len(rows) == 0:
+                continue
+            shares, points = kept[rows] * (2 / kept.sum()), problem.rows.points[rows]
+            points = points - points[shares.argmax()] if problem.rows.dense else points
+            difference = np.abs((shares * problem.signs[rows]) @ points)
+            if (difference <= np.minimum(self._resolution, 1e-6 * (shares @ abs(points)))).all():
+                self._witness = kept * (2 / kept.sum())
+                return
 
     def _offer_plane(self, normal: Vector) -> None:
         normal, scores = self._scores(normal)

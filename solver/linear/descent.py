@@ -154,7 +154,7 @@ class _Descent:
 def coordinate_descent(problem: Problem, tolerance: float) -> Iterator[Iterate]:
     """Yield after every pass, for ever; the caller decides when another method would be quicker."""
     descent = _Descent(problem)
-    rows, alpha, hard = problem.rows, descent.alpha, bool(np.isinf(problem.limits[0]))
+    rows, alpha, hard = problem.rows, descent.alpha, problem.hard
     order, reach, cost = rows.all.copy(), np.inf, row_cost(rows)
     whole_at, target, violations = 0, tolerance, []
     face_at, face_steps = 10, 10

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse
 
-from solver.arrays import Vector
 from solver.budget import Budget
 from solver.conflicts import conflicting_pair
 from solver.linear.active_set import active_set
 from solver.linear.certificate import HardCertificate, pursue
 from solver.linear.descent import coordinate_descent
 from solver.linear.iterate import Iterate
+from solver.pool import heaviest
 from solver.problem import Problem
 from solver.result import MarginFit
 from solver.rows import Rows
@@ -27,15 +27,6 @@ def _conflict(problem: Problem) -> Iterator[Iterate]:
         yield Iterate(np.zeros(problem.rows.width), alpha, gap=0.0)
 
 
-def _heaviest(alpha: Vector, signs: Vector, count: int) -> Vector:
-    """α without all but about `count` of its largest entries, half from each side."""
-    kept = np.zeros(len(alpha))
-    for side in (np.flatnonzero(signs > 0), np.flatnonzero(signs < 0)):
-        rows = side[np.argsort(-alpha[side], kind="stable")[: count // 2]]
-        kept[rows] = alpha[rows]
-    return kept
-
-
 def _by_turns(problem: Problem, tolerance: float) -> Iterator[Iterate]:
     """Where the support may be thousands of rows, coordinate descent and the exact method take growing turns.
 
@@ -48,7 +39,7 @@ def _by_turns(problem: Problem, tolerance: float) -> Iterator[Iterate]:
             yield iterate
             if iterate.work > 4 * support**2 * min(2 * support, width):
                 break
-        for exact in active_set(problem, _heaviest(iterate.alpha, problem.signs, support)):
+        for exact in active_set(problem, heaviest(iterate.alpha, problem.signs, support)):
             yield exact
             if np.count_nonzero(exact.alpha) > support and support <= width:
                 break

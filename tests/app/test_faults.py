@@ -30,7 +30,9 @@ def test_stopping_the_service_puts_a_running_job_back(tmp_path):
     with Server(tmp_path) as server:
         job = server.client.submit(server.client.slow_dataset(), method="hard_margin", time_limit=3)
         server.client.wait_for_progress(job)
-        server.process.terminate()
+        with server.client.stream("GET", job["links"]["events"]) as events:
+            server.process.terminate()
+            assert "event: progress" in events.read().decode()  # the stream ends whole
         assert server.process.wait(20) == 0
         assert server.start().client.wait(job)["status"] == "succeeded"
 

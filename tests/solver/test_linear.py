@@ -179,3 +179,14 @@ def test_watching_progress_does_not_change_the_answer(monkeypatch):
 def test_bad_arguments_are_named(change, message):
     with pytest.raises(InvalidProblem, match=message):
         soft_margin(**{"points": LINE, "signs": LINE_SIGNS} | change)
+
+
+@pytest.mark.parametrize("wild", [1e12, 1e18, 1e30])
+def test_one_wild_value_does_not_make_classes_overlap(wild):
+    assert hard_margin(np.r_[LINE, [[wild]]], np.r_[LINE_SIGNS, 1]).width == pytest.approx(2)
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        points = random.normal(size=(300, 5))
+        signs = np.sign(points[:, 0])
+        points[7] *= wild
+        assert hard_margin(points, signs).outcome is not Outcome.NOT_SEPARABLE

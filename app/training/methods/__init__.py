@@ -6,9 +6,19 @@ from pydantic import ValidationError
 
 from app.errors import Invalid, invalid_fields, listed, shown
 from app.training.methods.base import Method
+from app.training.methods.classical import Perceptron, Portrait
+from app.training.methods.groupings import Hierarchical, KMeans, Leader
 from app.training.methods.margins import HardMargin, SoftMargin
 
-METHODS: dict[str, type[Method]] = {"soft_margin": SoftMargin, "hard_margin": HardMargin}
+METHODS: dict[str, type[Method]] = {
+    "soft_margin": SoftMargin,
+    "hard_margin": HardMargin,
+    "portrait": Portrait,
+    "perceptron": Perceptron,
+    "kmeans": KMeans,
+    "leader": Leader,
+    "hierarchical": Hierarchical,
+}
 
 
 def parse_request(fields: dict[str, Any]) -> Method:

@@ -1,7 +1,7 @@
 """What every method's request has, and what a method must do."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from app.datasets.schemas import DatasetDescription
 from app.datasets.schemas import Points as InlinePoints
 from app.models.model import Model
 from app.schema import Input, Json, Label, Name
+from app.settings import Settings
 from app.training.preparation import Preparation, Scale
 from solver import Budget
 from solver.arrays import Points, Vector
@@ -28,22 +29,32 @@ class Prepared:
 
 
 @dataclass(frozen=True)
+class Run:
+    settings: Settings
+    budget: Budget
+    stage: Json = field(default_factory=dict)
+    """What a method puts here goes out with each report of progress."""
+
+
+@dataclass(frozen=True)
 class Trained:
     request: "Method"
-    """With the defaults that depend on the data resolved too."""
+    """With the defaults that depend on the prepared points resolved too."""
     outcome: str
     model: Model | None
     report: Json
     certificate: Json
     rows: dict[str, np.ndarray]
-    meanings: dict[str, list[Label]]
+    meanings: dict[str, list[Label]] = field(default_factory=dict)
+    extras: Json = field(default_factory=dict)
+    """Further arrays to keep with the evidence."""
 
 
 class Method(Input, ABC):
-    """A method is its request's schema, which knows how to check it against a dataset and how to run it."""
+    """A method is its request's schema, which knows how to check itself against a dataset and how to run."""
 
-    moves_origin: ClassVar[bool] = True
-    """Whether the answer stays the same when the data is centred."""
+    inspects: ClassVar[bool] = False
+    """Whether `inspect` has anything to check."""
 
     dataset: str | InlinePoints = Field(description="A dataset's id, or its points in place.")
     method: str
@@ -55,8 +66,21 @@ class Method(Input, ABC):
         """Fill in the defaults, or raise `Invalid` if this dataset cannot satisfy the request."""
         return self.filled(scale="none")
 
+    def inspect(self, dataset: Dataset, settings: Settings) -> None:
+        """The checks that need the points themselves."""
+
     def filled(self, **defaults: Any) -> Self:
         return self.model_copy(update={name: value for name, value in defaults.items() if getattr(self, name) is None})
+
+    @property
+    def moves_origin(self) -> bool:
+        """Whether the data may be centred, which is so where the answer does not depend on the origin."""
+        return True
+
+    @property
+    def deadline(self) -> float:
+        """Seconds after which the slot is taken to hang. Past the limit come a last step, the proof and the report."""
+        return 2 * self.time_limit + 120
 
     def row_weights(self, dataset: Dataset) -> Vector:
         return np.ones(dataset.rows) if dataset.weights is None else dataset.weights
@@ -68,4 +92,4 @@ class Method(Input, ABC):
         return Prepared(dataset, preparation.apply(points), weights, preparation)
 
     @abstractmethod
-    def train(self, data: Prepared, budget: Budget) -> Trained: ...
+    def train(self, data: Prepared, run: Run) -> Trained: ...

@@ -1,40 +1,126 @@
-"""The soft and the hard margin."""
+"""The soft and the hard margin, with or without a kernel."""
 
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field
 
 import solver
+from app.datasets.labels import label_text
 from app.datasets.schemas import DatasetDescription
-from app.training.methods.classifier import Classifier
+from app.errors import Invalid, listed
+from app.models.model import make_kernel
+from app.schema import Input, Json
+from app.training.methods.base import Prepared, Run
+from app.training.methods.supervised import Supervised
 from solver.arrays import Points, Vector
+from solver.kernels.functions import Kernel
 
 Tolerance = Annotated[
     float, Field(ge=1e-9, lt=1, description="The relative gap between the bounds at which the answer is `optimal`.")
 ]
+Positive = Annotated[float, Field(ge=1e-30, le=1e30)]
+Gamma = Annotated[float | None, Field(ge=1e-250, le=1e250, description="Unset, 1/(features × their mean variance).")]
 
 
-class SoftMargin(Classifier):
+class LinearKernel(Input):
+    type: Literal["linear"]
+
+
+class RbfKernel(Input):
+    """exp(−gamma·‖x − z‖²)"""
+
+    type: Literal["rbf"]
+    gamma: Gamma = None
+
+
+class PolynomialKernel(Input):
+    """(gamma·x·z + offset)^degree"""
+
+    type: Literal["polynomial"]
+    degree: int = Field(3, ge=1, le=20)
+    gamma: Gamma = None
+    offset: float = Field(1.0, ge=0, le=1e30)
+
+
+class _Margin(Supervised):
+    kernel: LinearKernel | RbfKernel | PolynomialKernel = Field(LinearKernel(type="linear"), discriminator="type")
+    tolerance: Tolerance = 1e-4
+
+    @property
+    def moves_origin(self) -> bool:
+        return self.kernel.type != "polynomial"
+
+    @property
+    def solver_kernel(self) -> Kernel | None:
+        return None if self.kernel.type == "linear" else make_kernel(self.kernel.model_dump())
+
+    def prefers_pairs(self, dataset: DatasetDescription) -> bool:
+        return self.kernel.type != "linear" or super().prefers_pairs(dataset)
+
+    def with_gamma(self, gamma: float) -> Self:
+        return self.model_copy(update={"kernel": self.kernel.model_copy(update={"gamma": gamma})})
+
+    def settle(self, data: Prepared) -> Self:
+        if isinstance(self.kernel, LinearKernel) or self.kernel.gamma is not None:
+            return self
+        return self.with_gamma(solver.default_gamma(data.points, data.weights))
+
+
+class SoftMargin(_Margin):
     """Minimise ½‖w‖² + c·Σ weight·hinge loss. There is always an answer."""
 
     method: Literal["soft_margin"] = "soft_margin"
-    c: float | None = Field(None, ge=1e-30, le=1e30, description="The price of a row inside the band. Unset, 1.")
-    tolerance: Tolerance = 1e-4
+    c: Positive | None = Field(None, description="The price of a row inside the band. Unset, 1.")
+    class_weights: Literal["balanced"] | dict[str, Positive] | None = Field(
+        None, description="`balanced` gives every class the same total weight. An object is keyed by the label's text."
+    )
 
     def resolve(self, dataset: DatasetDescription) -> Self:
-        scale = "standard" if dataset.table else "none"
-        return super(SoftMargin, self.filled(c=1.0, scale=scale)).resolve(dataset)
+        request = super(SoftMargin, self.filled(c=1.0, scale="standard" if dataset.table else "none")).resolve(dataset)
+        known = [label_text(entry.label) for entry in dataset.classes]
+        if isinstance(self.class_weights, dict) and (unknown := sorted(self.class_weights.keys() - set(known))):
+            raise Invalid(f"class_weights: {listed(unknown, 3)} is not a class. The classes are {listed(known)}.")
+        return request
 
-    def solve(self, points: Points, signs: Vector, weights: Vector, budget: solver.Budget) -> solver.MarginFit:
+    def class_factors(self, data: Prepared) -> Vector | None:
+        labels = data.dataset.labels
+        assert labels is not None
+        if isinstance(self.class_weights, dict):
+            return np.array([self.class_weights.get(label_text(label), 1.0) for label in labels.classes])
+        if self.class_weights is None:
+            return None
+        totals = np.bincount(np.maximum(labels.codes, 0), data.weights, len(labels.classes))
+        return np.asarray(totals.mean() / np.where(totals > 0, totals, 1.0))
+
+    def terms(self, data: Prepared) -> Json:
+        assert data.dataset.labels is not None
+        factors, names = self.class_factors(data), map(label_text, data.dataset.labels.classes)
+        weights = None if factors is None else dict(zip(names, factors.tolist(), strict=True))
+        return super().terms(data) | {"c": self.c, "class_weights": weights}
+
+    def solve(self, run: Run, points: Points, signs: Vector, weights: Vector) -> solver.MarginFit:
         assert self.c is not None
-        return solver.soft_margin(points, signs, self.c, weights, tolerance=self.tolerance, budget=budget)
+        problem = points, signs, self.c, weights, self.solver_kernel, self.tolerance
+        return solver.soft_margin(*problem, budget=run.budget, cache_size=run.settings.kernel_cache)
 
 
-class HardMargin(Classifier):
+class HardMargin(_Margin):
     """The widest empty band between the classes, or the rows that prove that there is none."""
 
     method: Literal["hard_margin"]
-    tolerance: Tolerance = 1e-4
+    algorithm: Literal["auto", "projected_gradient"] = Field(
+        "auto", description="`projected_gradient` is Vapnik and Chervonenkis's own method. It takes no kernel."
+    )
 
-    def solve(self, points: Points, signs: Vector, weights: Vector, budget: solver.Budget) -> solver.MarginFit:
-        return solver.hard_margin(points, signs, weights=weights, tolerance=self.tolerance, budget=budget)
+    def resolve(self, dataset: DatasetDescription) -> Self:
+        if self.algorithm != "auto" and self.kernel.type != "linear":
+            raise Invalid('The algorithm projected_gradient takes no kernel. Use "algorithm": "auto".')
+        return super().resolve(dataset)
+
+    def prefers_pairs(self, dataset: DatasetDescription) -> bool:
+        return True
+
+    def solve(self, run: Run, points: Points, signs: Vector, weights: Vector) -> solver.MarginFit:
+        problem, cache_size = (points, signs, self.solver_kernel, self.tolerance), run.settings.kernel_cache
+        return solver.hard_margin(*problem, algorithm=self.algorithm, budget=run.budget, cache_size=cache_size)

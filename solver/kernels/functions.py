@@ -1,0 +1,47 @@
+"""The kernels."""
+
+import math
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from solver.arrays import PointsLike
+from solver.errors import require, require_positive
+from solver.rows import Rows, as_points
+
+
+@dataclass(frozen=True)
+class Rbf:
+    """K(x, z) = exp(−gamma·‖x − z‖²). Left out, gamma is `default_gamma` of the training rows."""
+
+    gamma: float | None = None
+
+    def __post_init__(self) -> None:
+        require_positive(gamma=1.0 if self.gamma is None else self.gamma)
+
+
+@dataclass(frozen=True)
+class Polynomial:
+    """K(x, z) = (gamma·x·z + offset)^degree. It depends on the origin."""
+
+    degree: int = 3
+    gamma: float | None = None
+    offset: float = 1.0
+
+    def __post_init__(self) -> None:
+        require_positive(gamma=1.0 if self.gamma is None else self.gamma)
+        require(self.degree == int(self.degree) >= 1, f"degree must be a whole number from 1, not {self.degree}.")
+        require(0 <= self.offset < math.inf, f"offset must be finite and not negative, not {self.offset}.")
+
+
+Kernel: TypeAlias = Rbf | Polynomial
+
+
+def default_gamma(points: PointsLike, weights: ArrayLike | None = None) -> float:
+    """1/(d·variance), with the variance taken about each column's mean, so that an offset does not change it."""
+    rows = Rows(as_points(points))
+    _, spread = rows.moments if weights is None else rows.weighted_moments(np.asarray(weights, dtype=np.float64))
+    total = float(spread @ spread)
+    return 1 / total if total > 1e-250 else 1.0

@@ -1,0 +1,70 @@
+"""Many classes from two-class planes.
+
+One against the rest has a plane for each class, and that plane's score is the class's. One against one has a plane
+for each pair, and a class's score is its worst against any other. So a class that wins all its pairs has the only
+score above 0, and where none does, the label is the class that loses least badly. A tie goes to the first class.
+"""
+
+import itertools
+from typing import Literal
+
+import numpy as np
+
+from solver.arrays import Index, Matrix, Vector, compiled
+
+Strategy = Literal["one_vs_rest", "one_vs_one"]
+
+
+def prefers_pairs(rows: int, features: int, classes: int, sparse: bool) -> bool:
+    """With few features for a class's rows, one plane can seldom cut a class off from all the others."""
+    return not sparse and features <= max(100, 2.5 * rows / classes)
+
+
+def contests(classes: int, strategy: Strategy) -> list[tuple[int, int | None]]:
+    """Each plane's positive class and its negative one, or None for all the others. Two classes have one plane."""
+    if classes == 2 or strategy == "one_vs_one":
+        return [(positive, negative) for negative, positive in itertools.combinations(range(classes), 2)]
+    return [(positive, None) for positive in range(classes)]
+
+
+@compiled
+def _worst_of_pairs(pairs: Matrix, out: Matrix) -> None:
+    plane = 0
+    for negative in range(len(out)):
+        for positive in range(negative + 1, len(out)):
+            for row in range(out.shape[1]):
+                out[positive, row] = min(out[positive, row], pairs[plane, row])
+                out[negative, row] = min(out[negative, row], -pairs[plane, row])
+            plane += 1
+
+
+def class_scores(plane_scores: Matrix, classes: int, strategy: Strategy) -> Vector | Matrix:
+    """From (planes, n) to (n, classes); or, for two classes, to (n,), above 0 for the second."""
+    if classes == 2:
+        return np.asarray(plane_scores[0])
+    if strategy == "one_vs_rest":
+        return plane_scores.T
+    scores = np.full((classes, plane_scores.shape[1]), np.inf)
+    _worst_of_pairs(np.ascontiguousarray(plane_scores), scores)
+    return scores.T
+
+
+def winners(scores: Vector | Matrix) -> Index:
+    return (scores > 0).astype(np.int64) if scores.ndim == 1 else scores.argmax(axis=1)
+
+
+def leads(scores: Vector | Matrix, codes: Index) -> Vector:
+    """How surely each row is in its own class: its signed score or, with more classes, its lead over the best other."""
+    if scores.ndim == 1:
+        return np.where(codes == 1, scores, -scores)
+    rows, others = np.arange(len(codes)), scores.copy()
+    others[rows, codes] = -np.inf
+    return np.asarray(scores[rows, codes] - others.max(axis=1))
+
+
+def lowest_margins(scores: Vector | Matrix, codes: Index, strategy: Strategy) -> Vector:
+    """Each row's lowest margin, sign·score, among the planes that it takes part in."""
+    if scores.ndim == 1:
+        return leads(scores, codes)
+    own = scores[np.arange(len(codes)), codes]
+    return np.asarray(own if strategy == "one_vs_one" else np.minimum(own, leads(scores, codes) - own))

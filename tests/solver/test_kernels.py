@@ -1,0 +1,131 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+import scipy.sparse
+from sklearn.svm import SVC
+
+from solver import Budget, InvalidProblem, Outcome, Polynomial, Rbf, default_gamma, hard_margin, soft_margin
+from solver.kernels.products import Form, KernelRows, in_form
+from tests import oracles
+from tests.problems import degenerate, gaussian
+
+
+def rings(count, width=2, seed=0):
+    random = np.random.default_rng(seed)
+    points = random.normal(size=(count, width))
+    return points, np.where((points[:, :2] ** 2).sum(axis=1) + 0.3 * random.normal(size=count) > 1.4, 1.0, -1.0)
+
+
+@pytest.mark.parametrize("form", Form)
+@pytest.mark.parametrize("kernel", [Rbf(0.3), Rbf(1e5), Polynomial(3, 0.5, 1.0)])
+def test_every_form_gives_the_kernels_values(form, kernel):
+    random = np.random.default_rng(0)
+    points = random.normal(size=(700, 9)) * (random.random((700, 9)) < 0.5)
+    rows, chosen = KernelRows(kernel, in_form(points, form), form), np.arange(0, 700, 3)
+    wanted = oracles.kernel_matrix(kernel, points[chosen], points) - isinstance(kernel, Rbf)
+    factors = random.normal(size=len(chosen))
+    assert rows.gram(chosen) == pytest.approx(wanted[:, chosen], rel=1e-12, abs=1e-13)
+    assert rows.sums(chosen, factors, rows) == pytest.approx(factors @ wanted, rel=1e-11, abs=1e-11)
+
+
+def test_a_tiny_gamma_keeps_its_digits():
+    fit = hard_margin([[-1000], [1000]], [-1, 1], Rbf(1e-14))
+    assert fit.width == pytest.approx(np.sqrt(-2 * np.expm1(-4e-8)), rel=1e-9)
+
+
+def test_default_gamma_ignores_offsets_and_follows_weights():
+    points = np.array([[0.0, 5], [2, 5], [2, 5]])
+    assert default_gamma(points + 1e9) == pytest.approx(9 / 8) == default_gamma(points[:2], [1, 2])
+
+
+@pytest.mark.parametrize("store", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("c", [0.1, 100])
+@pytest.mark.parametrize("kernel", [Rbf(0.5), Polynomial(3, 0.5, 1.0)])
+def test_objectives_agree_with_libsvm(kernel, c, store):
+    points, signs = rings(1500, 4)
+    weights = np.random.default_rng(1).integers(1, 3, 1500)
+    fit = soft_margin(store(points), signs, c, weights, kernel)
+    primal = oracles.check_kernel_soft(points, signs, fit, kernel, c * weights)
+    options = {"kernel": "rbf"} if isinstance(kernel, Rbf) else {"kernel": "poly", "coef0": 1.0}
+    peer = SVC(C=c, gamma=0.5, tol=1e-5, **options).fit(points, signs, weights)
+    factors, support = peer.dual_coef_[0], peer.support_vectors_
+    dual = np.abs(factors).sum() - factors @ oracles.kernel_matrix(kernel, support, support) @ factors / 2
+    assert fit.primal == pytest.approx(primal, rel=1e-7)
+    assert primal == pytest.approx(dual, rel=1.1e-4)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_degenerate_problems_get_a_proof(seed):
+    points, signs, random = degenerate(seed, counts=(2, 6, 30, 100, 400))
+    gamma = default_gamma(points) * random.choice([0.1, 1, 30])
+    kernel, c = Rbf(gamma) if seed % 3 else Polynomial(2, gamma, 1.0), random.choice([0.01, 1, 100])
+    tolerance = random.choice([1e-4, 1e-7])
+    oracles.check_kernel_soft(
+        points, signs, soft_margin(points, signs, c, None, kernel, tolerance), kernel, c, tolerance
+    )
+
+
+def test_an_offset_does_not_change_an_rbf_margin():
+    points, signs = rings(300)
+    points = points.round(3)
+    moved = soft_margin(points + 1e6, signs, kernel=Rbf(1.0), tolerance=1e-7)
+    assert moved.primal == pytest.approx(soft_margin(points, signs, kernel=Rbf(1.0), tolerance=1e-7).primal, rel=1e-6)
+
+
+@pytest.mark.parametrize(("count", "width"), [(20, 2), (150, 3), (1200, 8)])
+def test_an_rbf_hard_margin_separates_any_distinct_points(count, width):
+    points, signs, kernel = *rings(count, width), Rbf(1.0)
+    fit = hard_margin(points, signs, kernel)
+    total, square, margins = oracles.kernel_parts(points, signs, fit, kernel)
+    bounds = 2 * margins.min() / square**0.5, 2 * square**0.5 / total
+    assert fit.outcome is Outcome.OPTIMAL
+    assert bounds == pytest.approx(fit.width_bounds, rel=1e-6)
+    assert bounds[0] == pytest.approx(bounds[1], rel=1e-4)
+    spoilt = hard_margin(np.r_[points, points[5:6]], np.r_[signs, -signs[5]], kernel)
+    assert (spoilt.outcome, spoilt.rows.tolist()) == (Outcome.NOT_SEPARABLE, [5, count])
+
+
+@pytest.mark.parametrize("count", [12, 40, 600])
+@pytest.mark.parametrize("noisy", [False, True])
+def test_a_polynomial_hard_margin_is_the_linear_one_on_its_monomials(count, noisy):
+    points, signs = rings(count)
+    signs = signs if noisy else np.where((points**2).sum(axis=1) > 1.4, 1.0, -1.0)
+    monomials = np.c_[points**2, 2**0.5 * points, 2**0.5 * points.prod(axis=1)]
+    fit, width = hard_margin(points, signs, Polynomial(2, 1.0, 1.0)), oracles.widest_band(monomials, signs)
+    assert (fit.width or 0) == pytest.approx(width, rel=1e-4)
+    if not width:
+        assert fit.outcome is Outcome.NOT_SEPARABLE
+        assert (fit.multipliers * signs[fit.rows]) @ monomials[fit.rows] == pytest.approx(0, abs=1e-6)
+
+
+def test_memory_stays_under_the_cache_size():
+    points, signs = gaussian(4000, 200, 0.5)  # the whole matrix would be 128 MB
+    soft_margin(points[:300], signs[:300], kernel=Rbf())
+    tracemalloc.start()
+    fit = soft_margin(points, signs, 10, kernel=Rbf(), cache_size=2**24)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert fit.outcome is Outcome.OPTIMAL
+    assert peak < 2**24 + 3 * points.nbytes
+
+
+@pytest.mark.parametrize("steps", [0, 5])
+def test_a_stopped_kernel_solve_has_true_bounds(steps):
+    (points, signs), answers = rings(2000), iter([False] * steps)
+    fit = soft_margin(points, signs, kernel=Rbf(1.0), budget=Budget(should_stop=lambda: next(answers, True)))
+    assert fit.outcome is Outcome.STOPPED
+    assert oracles.check_kernel_soft(points, signs, fit, Rbf(1.0), 1.0, tolerance=1) == pytest.approx(fit.primal)
+
+
+def test_overflow_is_named():
+    with pytest.raises(InvalidProblem, match="overflow"):
+        soft_margin([[1e90], [2e90]], [-1, 1], kernel=Polynomial(5, 1.0))
+
+
+def test_a_band_too_thin_for_float64_ends_by_itself():
+    points, signs = np.linspace(0, 1, 100)[:, None], np.resize([1.0, -1.0], 100)
+    budget = Budget(120)
+    fit = hard_margin(points, signs, Rbf(1.0), budget=budget)
+    assert (fit.outcome, budget.ran_out) == (Outcome.STOPPED, False)
+    assert fit.width_bounds[1] < 1e-5
