@@ -42,6 +42,9 @@ class Settings(BaseSettings):
     max_bytes: ByteSize = _size("8GiB", "The size of a request's body, also after decompression.")
     max_rows: int = Field(50_000_000, ge=1, description="Rows in a dataset or a prediction.")
     max_features: int = Field(2**25, ge=1, description="Features in a dataset.")
+    max_columns: int = Field(200_000, ge=1, description="Columns in a table.")
+    max_categories: int = Field(10_000, ge=1, description="Categories in one column.")
+    max_depth: int = Field(16, ge=1, le=100, description="Levels of nesting in JSON records.")
     max_classes: int = Field(10_000, ge=2, description="Distinct labels in a dataset.")
 
     @field_validator("api_keys", mode="before")

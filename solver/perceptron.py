@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from solver.arrays import PointsLike, Vector, compiled
+from solver.arrays import Matrix, PointsLike, Vector, compiled
 from solver.budget import Budget
 from solver.errors import require, require_positive
 from solver.problem import pose
@@ -14,34 +14,44 @@ from solver.rows import Raw, add_row, row_dot
 
 
 @compiled
-def _passes(
-    raw: Raw, signs: Vector, step: float, constant: float, count: int, plane: Vector, corrections: Vector,
-    best_plane: Vector, best_corrections: Vector, fewest: int,
-) -> tuple[bool, int]:  # fmt: skip
-    """Returns whether a pass needed no correction, and the fewest errors that a plane had at the end of a pass."""
-    normal = plane[:-1]
-    for _ in range(count):
+def _passes(raw: Raw, signs: Vector, step: float, constant: float, state: Vector, ends: Matrix) -> int:
+    """`state` is w, b and each row's corrections; each line of `ends` gets it as one pass leaves it.
+
+    Returns how many passes made corrections, which is fewer than all if one needed none.
+    """
+    width = len(state) - len(signs) - 1
+    normal, corrections = state[:width], state[width + 1 :]
+    for done in range(len(ends)):
         clean = True
         for row in range(len(signs)):
-            if signs[row] * (row_dot(raw, row, normal) + plane[-1]) <= 0:
+            if signs[row] * (row_dot(raw, row, normal) + state[width]) <= 0:
                 add_row(raw, row, step * signs[row], normal)
-                plane[-1] += step * signs[row] * constant
+                state[width] += step * signs[row] * constant
                 corrections[row] += 1
                 clean = False
-        errors = 0
-        for row in range(0 if clean else len(signs)):
-            errors += signs[row] * (row_dot(raw, row, normal) + plane[-1]) <= 0
-            if errors >= fewest:
-                break
-        if errors < fewest:
-            fewest = errors
-            for column in range(len(plane)):
-                best_plane[column] = plane[column]
-            for row in range(len(signs)):
-                best_corrections[row] = corrections[row]
         if clean:
-            return True, fewest
-    return False, fewest
+            return done
+        for place in range(len(state)):
+            ends[done, place] = state[place]
+    return len(ends)
+
+
+@compiled
+def _fewest_errors(raw: Raw, signs: Vector, ends: Matrix, to_beat: int) -> tuple[int, int]:
+    """The first of the planes with the fewest errors, if under `to_beat`, else −1; and its errors.
+
+    Later planes tend to be better, so they are counted first, and the others' counts end early.
+    """
+    best, allowed, width = -1, to_beat - 1, ends.shape[1] - len(signs) - 1
+    for end in range(len(ends) - 1, -1, -1):
+        errors, normal = 0, ends[end, :width]
+        for row in range(len(signs)):
+            errors += signs[row] * (row_dot(raw, row, normal) + ends[end, width]) <= 0
+            if errors > allowed:
+                break
+        if errors <= allowed:
+            best, allowed = end, errors
+    return best, allowed if best >= 0 else to_beat
 
 
 def perceptron(
@@ -64,20 +74,23 @@ def perceptron(
     require_positive(step=step, max_passes=max_passes)
     problem, budget = pose(points, signs, weights, math.inf, centre=False, compact=False), budget or Budget()
     rows = problem.rows
-    plane, corrections = np.zeros(rows.width + 1), np.zeros(rows.count)
+    state = np.zeros(rows.width + 1 + rows.count)
     if start is not None:
         given, size = np.asarray(start, dtype=np.float64), rows.width + fit_intercept
         require(given.shape == (size,) and np.isfinite(given).all(), f"start must be {size} finite numbers.")
-        plane[:size] = given
-    best, best_corrections, fewest, separated = plane.copy(), corrections.copy(), rows.count + 1, False
-    batch = max(1, 10**7 // (rows.entries + 10 * rows.count))
+        state[:size] = given
+    batch = max(1, min(max_passes, 10**8 // (rows.entries + 10 * rows.count), 2**21 // len(state)))
+    kept, ends, fewest, separated = state, np.empty((batch, len(state))), rows.count + 1, False
     for done in range(0, max_passes, batch):
-        separated, fewest = _passes(
-            rows.raw, problem.signs, float(step), float(fit_intercept), min(batch, max_passes - done),
-            plane, corrections, best, best_corrections, fewest,
-        )  # fmt: skip
-        if separated or budget.spent:
+        some = ends[: max_passes - done]
+        if separated := _passes(rows.raw, problem.signs, float(step), float(fit_intercept), state, some) < len(some):
+            kept = state
             break
+        end, fewest = _fewest_errors(rows.raw, problem.signs, some, fewest)
+        kept = kept if end < 0 else some[end].copy()
+        if budget.spent:
+            break
+    best, best_corrections, corrections = kept[: rows.width + 1], kept[rows.width + 1 :], state[rows.width + 1 :]
     used, length = np.flatnonzero(best_corrections), float(np.linalg.norm(best[:-1]))
     least = float((problem.signs * (rows.times(best[:-1]) + best[-1])).min()) if separated else None
     fit = MarginFit(

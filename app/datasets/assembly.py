@@ -1,122 +1,116 @@
-"""From what a reader gave to a dataset, or to points in a model's layout."""
+"""From what a reader gave to a dataset."""
 
 from collections import Counter
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.datasets import labels
+from app.datasets import labels, roles
+from app.datasets.cells import Cells, is_numeric, is_text
+from app.datasets.columns import likely_labels, understand
 from app.datasets.dataset import Dataset, Places
+from app.datasets.encoding import encode
 from app.datasets.layout import Layout
-from app.datasets.schemas import Column, ReadOptions
-from app.datasets.sources import Arrays, Table, check_points, check_weights
-from app.errors import Invalid, listed, shown
-from app.settings import Settings
-from solver.arrays import Matrix, Points, Vector
+from app.datasets.schemas import Column
+from app.datasets.sources import Arrays, Reading, Table, check_weights, unique_names
+from app.errors import Invalid, listed
+from solver.arrays import as_dense
+
+_TYPED_TEXT = ("json", "parquet", "arrow")
 
 
-def _numbers(table: Table, position: int) -> Vector:
-    cells = pc.utf8_trim_whitespace(table.cells[position])
-    numeric = pc.match_substring_regex(cells, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
-    if (row := pc.index(numeric, False).as_py()) >= 0:
-        name = shown(table.cells.column_names[position])
-        raise Invalid(
-            f"Column {name}, {table.row(row)} is {shown(cells[row].as_py())}, not a number. "
-            "Name a column of labels with ?label=, and leave others out with ?ignore=."
+def labels_of(cells: Cells, reading: Reading) -> labels.Labels:
+    format, array = cells.table.format, cells.array
+    if pa.types.is_floating(cells.type):
+        array = array.cast(pa.float64())
+        array = pc.if_else(pc.is_nan(array), None, array)  # how a data frame says that there is none
+    elif not (pa.types.is_integer(cells.type) or pa.types.is_boolean(cells.type)):
+        typed = format in _TYPED_TEXT and is_text(cells.type)
+        array = pc.if_else(pc.equal(cells.text, ""), None, cells.array.cast(pa.large_string()))
+        return labels.from_column(array, reading.settings, typed=typed)
+    return labels.from_column(array, reading.settings, typed=True, whole_numbers=format not in _TYPED_TEXT)
+
+
+def ids_of(cells: Cells) -> pa.Array:
+    """Whole numbers where nothing is lost by that, else text."""
+    ids = cells.text
+    if is_numeric(cells.type) or cells.table.format not in _TYPED_TEXT:
+        digits = pc.replace_substring_regex(ids, r"\.0$", "")
+        if pc.all(pc.match_substring_regex(digits, "^(0|-?[1-9][0-9]{0,17})$")).as_py():
+            ids = digits.cast(pa.int64())
+    return ids.combine_chunks() if isinstance(ids, pa.ChunkedArray) else ids
+
+
+def _no_features(columns: list[Column]) -> Invalid:
+    if text := [column.name for column in columns if column.kind == "text" and column.role == "ignored"]:
+        return Invalid(
+            f"No column can be a feature: {listed(text)} holds free text. Turn the text into vectors (embeddings or "
+            "TF-IDF) and send those; or, if its values are categories, name it in ?categorical=."
         )
-    return np.asarray(cells.cast(pa.float64()))
+    return Invalid("No column is left to be a feature. To use one that looks like an id, name it in ?numeric=.")
 
 
-def _matrix(table: Table, positions: list[int]) -> Matrix:
-    points = np.empty((table.cells.num_rows, len(positions)))
-    for feature, position in enumerate(positions):
-        points[:, feature] = _numbers(table, position)
-    check_points(points, "The table")
-    return points
-
-
-def _position(names: list[str], given: str) -> int:
-    if given in names:
-        return names.index(given)
-    if given.isdecimal() and int(given) < len(names):
-        return int(given)
-    raise Invalid(f"There is no column {shown(given)}. The columns are {listed(names)}.")
-
-
-def _from_table(table: Table, options: ReadOptions, settings: Settings) -> Dataset:
-    names = table.cells.column_names
-    usual = [name for name in names if name.lower() in ("label", "class", "target")]
-    given = {
-        "label": options.label or (usual[0] if len(usual) == 1 else None),
-        "id": options.id,
-        "weight": options.weight,
-    }
-    special = {role: _position(names, name) for role, name in given.items() if name is not None}
-    roles = {_position(names, name): "ignored" for group in options.ignore for name in group.split(",")}
-    roles |= {position: role for role, position in special.items()}
-    columns = [
-        Column.model_validate(
-            {
-                "name": name,
-                "position": at,
-                "role": roles.get(at, "feature"),
-                "kind": "text" if at in roles else "number",
-            }
-        )
-        for at, name in enumerate(names)
-    ]
-    points = _matrix(table, [column.position for column in columns if column.role == "feature"])
+def _from_table(table: Table, reading: Reading, *, has_units: bool = True) -> Dataset:
+    asked = roles.asked_roles(table.names, reading.options, table.label)
+    if table.labels is not None and reading.options.label is None:
+        asked = {at: role for at, role in asked.items() if role != "label"}
+    everything = [Cells(table, at, reading) for at in range(len(table.columns))]
+    columns = understand(everything, asked, reading)
+    inputs = [column for column in columns if column.role == "feature"]
+    if not inputs:
+        raise _no_features(columns)
+    features = sum(column.width for column in inputs)
+    reading.settings.limit("max_features", features, "features")
+    has_units = has_units and any(column.kind != "vector" for column in inputs)
+    decimal: Literal[","] | None = "," if (reading.options.decimal or table.decimal) == "," else None
+    layout = Layout(features=features, columns=columns, named=table.named, table=has_units, decimal=decimal)
+    special: dict[str, Any] = {column.role: everything[column.position] for column in columns}
+    given = labels_of(special["label"], reading) if "label" in special else table.labels
+    if "label" in special and given is not None:
+        columns[special["label"].position].missing = int(np.count_nonzero(given.codes == labels.UNLABELLED))
     return Dataset(
-        points,
-        Layout(features=points.shape[1], columns=columns, named=table.named, table=True),
+        encode([everything[column.position] for column in inputs], layout)[0],
+        layout,
         table.format,
-        labels.from_column(table.cells[special["label"]], settings, typed=False) if "label" in special else None,
-        check_weights(_numbers(table, special["weight"]), "weight") if "weight" in special else None,
-        Places(table.cells[special["id"]].combine_chunks() if "id" in special else None, table.lines),
+        given,
+        check_weights(special["weight"].numbers(), "weight") if "weight" in special else table.weights,
+        Places(ids_of(special["id"]) if "id" in special else table.places.ids, table.places.lines),
+        [] if given else likely_labels(everything, columns),
+        table.notes,
     )
 
 
-def _from_arrays(arrays: Arrays, options: ReadOptions) -> Dataset:
-    if given := list(options.model_dump(exclude_defaults=True)):
-        raise Invalid(f"The parameter {listed(given)} is for tables, but this is a matrix ({arrays.format}).")
+def as_table(arrays: Arrays, reading: Reading) -> Table:
+    """A matrix whose columns are to be picked out."""
+    reading.settings.limit("max_columns", arrays.points.shape[1], "columns")
+    matrix = as_dense(arrays.points)
+    columns = [pa.array(column.astype(np.float64) if column.dtype.kind == "f" else column) for column in matrix.T]
+    names = unique_names(arrays.names or [""] * len(columns))
+    return Table("matrix", names, columns, bool(arrays.names), arrays.places, arrays.labels, arrays.weights)
+
+
+def _from_arrays(arrays: Arrays, reading: Reading) -> Dataset:
+    options = reading.options
+    if options.label or options.id or options.weight or options.ignore or options.categorical:
+        if not isinstance(arrays.points, np.ndarray):
+            raise Invalid(
+                "label, id, weight, ignore and categorical pick a table's columns, but these rows are sparse."
+            )
+        return replace(_from_table(as_table(arrays, reading), reading, has_units=False), format=arrays.format)
     names = arrays.names or []
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise Invalid(f"feature_names: {listed(repeated, 3)} is there more than once.")
     columns = [Column(name=name, position=at, role="feature", kind="number") for at, name in enumerate(names)]
-    layout = Layout(features=arrays.points.shape[1], columns=columns, named=bool(names))
-    return Dataset(arrays.points, layout, arrays.format, arrays.labels, arrays.weights, arrays.places)
+    layout = Layout(features=arrays.points.shape[1], columns=columns, named=bool(names), index_base=arrays.index_base)
+    notes = [] if arrays.index_base is None else [f"Indices count from {arrays.index_base}."]
+    return Dataset(arrays.points, layout, arrays.format, arrays.labels, arrays.weights, arrays.places, notes=notes)
 
 
-def as_dataset(source: Arrays | Table, options: ReadOptions, settings: Settings) -> Dataset:
-    dataset = _from_table(source, options, settings) if isinstance(source, Table) else _from_arrays(source, options)
-    settings.limit("max_rows", dataset.rows, "rows")
-    settings.limit("max_features", dataset.layout.features, "features")
+def as_dataset(source: Arrays | Table, reading: Reading) -> Dataset:
+    dataset = _from_table(source, reading) if isinstance(source, Table) else _from_arrays(source, reading)
+    reading.settings.limit("max_rows", dataset.rows, "rows")
+    reading.settings.limit("max_features", dataset.layout.features, "features")
     return dataset
-
-
-def _matching(names: list[str], layout: Layout) -> list[int]:
-    places = {name: place for place, name in enumerate(names)}
-    if missing := [column.name for column in layout.inputs if column.name not in places]:
-        raise Invalid(f"The model needs the column {listed(missing)}, which is not among {listed(names)}.")
-    return [places[column.name] for column in layout.inputs]
-
-
-def in_layout(source: Arrays | Table, layout: Layout) -> tuple[Points, Places]:
-    """New points with the features of the model's dataset, matched by name where both sides have names."""
-    if isinstance(source, Table):
-        names = source.cells.column_names
-        if source.named and layout.named:
-            positions = _matching(names, layout)
-        elif len(names) == len(layout.columns):
-            positions = [column.position for column in layout.inputs]
-        else:
-            positions = list(range(len(names)))
-        points, places = _matrix(source, positions), Places()
-    else:
-        points, places = source.points, source.places
-        if source.names and layout.named:
-            points = points[:, _matching(source.names, layout)]
-    if points.shape[1] != layout.features:
-        raise Invalid(f"points: each row has {points.shape[1]:,} values, but the model takes {layout.features:,}.")
-    return points, places

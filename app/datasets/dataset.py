@@ -38,13 +38,14 @@ class Places:
 @dataclass(frozen=True)
 class Dataset:
     points: Points
-    """In the type that they came in, which may be narrower than float64."""
+    """In the type that they came in, which may be narrower than float64. In a table, NaN marks a missing cell."""
     layout: Layout
     format: str
     labels: Labels | None = None
     weights: Vector | None = None
     places: Places = field(default_factory=Places)
     likely_labels: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     @cached_property
     def rows(self) -> int:
@@ -67,6 +68,8 @@ class Dataset:
             sparse=scipy.sparse.issparse(self.points),
             table=self.layout.table,
             classes=classes,
+            unlabelled=self.rows - sum(entry.count for entry in classes) if self.labels else 0,
+            notes=self.notes,
             weightless_classes=weightless,
             columns=self.layout.columns,
             likely_labels=self.likely_labels,

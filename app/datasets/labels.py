@@ -1,6 +1,7 @@
 """Labels as sorted classes and one code a row."""
 
 import json
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,9 +64,9 @@ def from_list(values: list[Any], settings: Settings) -> Labels:
     return _sorted(list(places), codes, settings)
 
 
-def _exact_number(text: str) -> int | float | None:
+def exact_number(text: str) -> int | float | None:
     """The number that `text` spells, if writing it again loses nothing: 7, +1 and 2.5, but not 007 or 1e3."""
-    for kind in (int, float):
+    for kind in (int, float) if len(text) < 32 else ():
         try:
             number: int | float = kind(text)
         except ValueError:
@@ -74,15 +75,25 @@ def _exact_number(text: str) -> int | float | None:
     return None
 
 
-def from_column(column: pa.Array | pa.ChunkedArray, settings: Settings, *, typed: bool) -> Labels:
-    """Labels from an array. Text that is not `typed` becomes numbers if nothing is lost; an empty cell is no label."""
+def from_column(
+    column: pa.Array | pa.ChunkedArray, settings: Settings, *, typed: bool, whole_numbers: bool = False
+) -> Labels:
+    """Labels from an array. Text that is not `typed` becomes numbers if nothing is lost; an empty cell is no label.
+
+    `whole_numbers` is for formats that store 1 as 1.0.
+    """
     encoded = pa.chunked_array([column]) if isinstance(column, pa.Array) else column
     encoded = encoded.dictionary_encode(null_encoding="encode").combine_chunks()
     settings.limit("max_classes", len(encoded.dictionary) - 2, "distinct labels")
     distinct = encoded.dictionary.to_pylist()
     if not typed:
-        distinct = [(text or "").strip() or None for text in distinct]
-        numbers = {text: _exact_number(text) for text in distinct if text is not None}
-        if None not in numbers.values() and len(set(numbers.values())) == len(numbers):
+        distinct = [unicodedata.normalize("NFC", text or "").strip() or None for text in distinct]
+        numbers = {text: exact_number(text) for text in distinct if text is not None}
+        if None not in numbers.values():
             distinct = [numbers.get(text) for text in distinct]
+    elif pa.types.is_floating(encoded.type.value_type) and whole_numbers:
+        distinct = [
+            int(label) if label is not None and label.is_integer() and abs(label) < 2**53 else label
+            for label in distinct
+        ]
     return _sorted(distinct, encoded.indices.to_numpy(), settings)

@@ -1,17 +1,29 @@
 """What a reader gives: arrays that are points already, or a table whose columns have yet to be understood."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from app.datasets.dataset import Places
 from app.datasets.labels import Labels
-from app.errors import Invalid
-from solver.arrays import Index, Points, Vector
+from app.datasets.layout import Layout
+from app.datasets.schemas import ReadOptions
+from app.errors import Invalid, shown
+from app.settings import Settings
+from solver.arrays import Mask, Points, Vector
 from solver.rows import LARGEST_VALUE
 
 _LARGEST_WEIGHT = 1e30
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a reader needs to know. `layout` is a model's, when the points are for that model."""
+
+    options: ReadOptions
+    settings: Settings
+    layout: Layout | None = None
 
 
 @dataclass(frozen=True)
@@ -22,17 +34,52 @@ class Arrays:
     weights: Vector | None = None
     names: list[str] | None = None
     places: Places = field(default_factory=Places)
+    open_ended: bool = False
+    """Sparse rows that do not say how wide they are."""
+    index_base: int | None = None
+    dropped: int = 0
+    """Sparse entries that have no feature to go to."""
 
 
 @dataclass(frozen=True)
 class Table:
     format: str
-    cells: pa.Table
+    names: list[str]
+    columns: list[Any]
+    """Arrow arrays. Text has yet to be read as numbers or dates."""
     named: bool
-    lines: Index | None = None
+    places: Places = field(default_factory=Places)
+    labels: Labels | None = None
+    weights: Vector | None = None
+    label: int | None = None
+    """The column that the format itself says holds the labels."""
+    decimal: str | None = None
+    """The decimal mark, if the file's first rows show it."""
+    notes: list[str] = field(default_factory=list)
 
-    def row(self, row: int) -> str:
-        return f"row {row}" if self.lines is None else f"row {row} (line {self.lines[row]})"
+    @property
+    def rows(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    def cell(self, position: int, row: int) -> str:
+        line = "" if self.places.lines is None else f" (line {self.places.lines[row]})"
+        return f"Column {shown(self.names[position])}, row {row}{line} is {shown(self.columns[position][row].as_py())}"
+
+    def with_rows(self, keep: Mask) -> "Table":
+        lines = None if self.places.lines is None else self.places.lines[keep]
+        return replace(self, columns=[column.filter(keep) for column in self.columns], places=Places(None, lines))
+
+
+def unique_names(names: list[str]) -> list[str]:
+    """A nameless column is called by its position, and a second x is x.1."""
+    taken: dict[str, int] = {}
+    for position, given in enumerate(names):
+        name = base = " ".join(given.split()) or str(position)
+        while name in taken:
+            taken[base] += 1
+            name = f"{base}.{taken[base]}"
+        taken[name] = 0
+    return list(taken)
 
 
 def check_points(points: Points, field: str) -> None:

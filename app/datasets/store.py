@@ -4,8 +4,11 @@ import sqlalchemy as sa
 
 from app.datasets.assembly import as_dataset
 from app.datasets.dataset import Dataset, blob_key
+from app.datasets.options import with_fields
 from app.datasets.readers import read
+from app.datasets.readers.unwrapping import Unwrapper
 from app.datasets.schemas import DatasetDescription, ReadOptions
+from app.datasets.sources import Reading
 from app.errors import Conflict, listed
 from app.schema import new_id
 from app.storage import idempotency, tables
@@ -16,7 +19,10 @@ from app.workspace import Workspace
 
 def ingest(workspace: Workspace, body: Body, options: ReadOptions) -> DatasetDescription:
     """Read a body and write its blob. The dataset exists once `insert` is committed."""
-    dataset = as_dataset(read(body, options, workspace.settings), options, workspace.settings)
+    with Unwrapper(workspace.settings) as unwrapper:
+        file, fields = unwrapper.form(body)
+        reading = Reading(with_fields(options, fields), workspace.settings)
+        dataset = as_dataset(read(file, reading, unwrapper), reading)
     description = dataset.describe(new_id())
     workspace.blobs.put(blob_key(description.id), dataset.to_bundle())
     return description

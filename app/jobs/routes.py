@@ -54,16 +54,25 @@ def _enqueue(services: Services, submission: Submission, attempt: Attempt | None
 
 
 @router.post(
-    "/jobs", status_code=202, responses=problems(Unreadable, NotFound, TooLarge), openapi_extra=takes(*METHODS.values())
+    "/jobs",
+    status_code=202,
+    responses=problems(Unreadable, NotFound, TooLarge),
+    openapi_extra=takes(*METHODS.values(), files=True) | routing.ANY_QUERY,
 )
 async def create_job(
     request: Request, response: Response, services: Service, prefer: Prefer = None, key: IdempotencyKey = None
 ) -> Job:
-    """Queue a training job. Once this has answered, the job survives a crash of the service."""
+    """Queue a training job. Once this has answered, the job survives a crash of the service.
+
+    A file may be sent in place of JSON. The job's fields, and the options of `POST /v1/datasets`, are then fields of
+    the form or of the query string.
+    """
     async with services.spool.receive(request) as body:
         attempt = await bodies.attempt(request, body, key)
         if (id := await services.earlier(attempt)) is None:
-            submission = await services.work_on(body, partial(read_submission, services.workspace, body))
+            submission = await services.work_on(
+                body, partial(read_submission, services.workspace, body, request.query_params.multi_items())
+            )
             if submission.dataset is None:
                 submission = await _resolved(services, submission.request)
             id = await asyncio.to_thread(_enqueue, services, submission, attempt)

@@ -2,13 +2,19 @@
 
 from dataclasses import dataclass
 
+import pydantic_core
+
 from app.datasets import store
 from app.datasets.assembly import as_dataset
 from app.datasets.dataset import blob_key
-from app.datasets.readers.documents import parse, read_document
+from app.datasets.options import with_fields
+from app.datasets.readers import plain, read_plain
+from app.datasets.readers.documents import is_json, parse, read_document
+from app.datasets.readers.unwrapping import Fields, Unwrapper
 from app.datasets.schemas import DatasetDescription, ReadOptions
+from app.datasets.sources import Reading
 from app.errors import Invalid
-from app.schema import new_id
+from app.schema import Json, new_id
 from app.training.methods import parse_request
 from app.training.methods.base import Method
 from app.web.bodies import Body
@@ -22,18 +28,41 @@ class Submission:
     """Points that came with the request. Their blob is written, and the request is resolved against them."""
 
 
-def read_submission(workspace: Workspace, body: Body) -> Submission:
-    fields, settings = parse(body), workspace.settings
-    if not isinstance(fields, dict) or not isinstance(given := fields.get("dataset"), str | dict):
-        raise Invalid('Field \'dataset\' is required: a dataset\'s id, or {"points": [[...]], "labels": [...]}.')
-    if isinstance(given, str):
-        return Submission(parse_request(fields))
-    id = new_id()
-    request = parse_request(fields | {"dataset": id})
-    dataset = as_dataset(read_document(given, settings), ReadOptions(), settings)
+def _job_fields(fields: Fields) -> Json:
+    """A form has only text, so whatever can be read as JSON is."""
+    parsed = {}
+    for name, text in fields:
+        try:
+            parsed[name] = text if name in ("name", "dataset") else pydantic_core.from_json(text)
+        except ValueError:
+            parsed[name] = text
+    return parsed
+
+
+def read_submission(workspace: Workspace, body: Body, query: Fields) -> Submission:
+    """The body is a job's JSON; or a file, with the job's fields in the form or the query string."""
+    with Unwrapper(workspace.settings) as unwrapper:
+        file, form = unwrapper.form(body)
+        options = with_fields(ReadOptions(), [field for field in query + form if field[0] in ReadOptions.model_fields])
+        fields = _job_fields([field for field in query + form if field[0] not in ReadOptions.model_fields])
+        reading, id = Reading(options, workspace.settings), new_id()
+        file = plain(file, reading, unwrapper)
+        document = parse(file, workspace.settings) if is_json(file) else None
+        if isinstance(document, dict) and not document.keys() & {"points", "records"}:
+            fields |= document
+            document = fields.get("dataset")
+            if isinstance(document, str):
+                return Submission(parse_request(fields))
+            if not isinstance(document, dict | list):
+                raise Invalid(
+                    'Field \'dataset\' is required: a dataset\'s id, or {"points": [[...]], "labels": [...]}.'
+                )
+        request = parse_request(fields | {"dataset": id})
+        source = read_plain(file, reading, unwrapper) if document is None else read_document(document, reading)
+        dataset = as_dataset(source, reading)
     description = dataset.describe(id)
     request = request.resolve(description)
-    request.inspect(dataset, settings)
+    request.inspect(dataset, workspace.settings)
     workspace.blobs.put(blob_key(id), dataset.to_bundle())
     return Submission(request, description)
 

@@ -84,5 +84,5 @@ class Model:
             kernel, count = make_kernel(header["kernel"]), len(header["classes"])
             planes = arrays["factors"], arrays["intercepts"]
             predictor = Classifier(count, header["multiclass"], *planes, kernel, arrays.get("support"))
-        preparation = Preparation(header["scale"], arrays.get("subtract"), arrays.get("divide"))
+        preparation = Preparation(header["scale"], *map(arrays.get, ("subtract", "divide", "fill", "fill_at")))
         return cls(Layout.model_validate(header["layout"]), preparation, header["classes"], predictor)

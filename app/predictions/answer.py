@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from app.datasets.assembly import in_layout
+from app.datasets.matching import in_layout
+from app.datasets.options import with_fields
 from app.datasets.readers import read
-from app.datasets.schemas import ReadOptions
+from app.datasets.readers.unwrapping import Unwrapper
+from app.datasets.schemas import FileOptions, ReadOptions
+from app.datasets.sources import Reading
 from app.models.model import Model, blob_key
 from app.predictions.schemas import PredictOptions
 from app.schema import Json
@@ -12,6 +15,8 @@ from app.web.bodies import Body
 from app.web.responses import to_json
 from app.workspace import Workspace
 from solver.arrays import Matrix
+
+_NO_OPTIONS = ReadOptions()
 
 
 def load_model(workspace: Workspace, result: str) -> Model:
@@ -29,10 +34,13 @@ def _ranked(model: Model, scores: Matrix, count: int) -> list[list[Json]]:
 
 def answer(workspace: Workspace, result: str, about: Json, body: Body, options: PredictOptions) -> bytes:
     model = load_model(workspace, result)
-    source = read(body, ReadOptions(header=options.header), workspace.settings)
-    points, places = in_layout(source, model.layout)
-    workspace.settings.limit("max_rows", points.shape[0], "rows")
-    codes, scores = model.decide(points)
+    with Unwrapper(workspace.settings) as unwrapper:
+        file, fields = unwrapper.form(body)
+        options = with_fields(options, fields)
+        given = {name: getattr(options, name) for name in options.model_fields_set & FileOptions.model_fields.keys()}
+        reading = Reading(ReadOptions(**given) if given else _NO_OPTIONS, workspace.settings, model.layout)
+        new = in_layout(read(file, reading, unwrapper), reading)
+    places, (codes, scores) = new.places, model.decide(new.points)
     model.has_answered = True
     content = about | {"classes": model.classes, "labels": [model.classes[code] for code in codes.tolist()]}
     if options.scores and scores is not None:
@@ -41,4 +49,7 @@ def answer(workspace: Workspace, result: str, about: Json, body: Body, options: 
         content["top"] = _ranked(model, scores, options.top)
     if places.ids is not None:
         content["ids"] = places.ids.to_pylist()
-    return to_json(content)
+    if places.lines is not None and places.lines[-1] - places.lines[0] >= len(codes):
+        content["lines"] = places.lines
+    counts = new.counts | {"filled_cells": model.preparation.count_missing(new.points)}
+    return to_json(content | {name: count for name, count in counts.items() if count})

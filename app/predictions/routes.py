@@ -5,12 +5,13 @@ from typing import Annotated
 
 from fastapi import Query, Request, Response
 
-from app.datasets.readers import is_json
+from app.datasets.readers.documents import is_json
+from app.datasets.schemas import NewPoints
 from app.errors import NotFound, TooLarge, Unreadable
 from app.models.model import Model, blob_key
 from app.models.routes import Ref
 from app.predictions.answer import answer
-from app.predictions.schemas import NewPoints, Predictions, PredictOptions
+from app.predictions.schemas import Predictions, PredictOptions
 from app.services import Service
 from app.web import routing
 from app.web.problems import problems

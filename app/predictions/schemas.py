@@ -2,19 +2,13 @@
 
 from pydantic import Field
 
-from app.schema import Input, Label, Output, Parameters, RowId, omitted
+from app.datasets.schemas import FileOptions
+from app.schema import Label, Output, RowId, omitted
 
 
-class NewPoints(Input):
-    points: list[list[float]] = Field(min_length=1, description="One list of numbers a row.")
-    ids: list[RowId] | None = Field(None, description="Given back with the answer.")
-    feature_names: list[str] | None = Field(None, description="If the model's have names too, they are matched.")
-
-
-class PredictOptions(Parameters):
+class PredictOptions(FileOptions):
     scores: bool = Field(True, description="`false` leaves the scores out.")
     top: int | None = Field(None, ge=1, description="Adds each row's best labels, this many, with their scores.")
-    header: bool | None = Field(None, description="Whether a file's first row names the columns.")
 
 
 class Ranked(Output):
@@ -32,3 +26,7 @@ class Predictions(Output):
     )
     top: list[list[Ranked]] | None = omitted()
     ids: list[RowId | None] | None = omitted()
+    lines: list[int] | None = omitted("Each row's line in the file, if blank lines among them were passed over.")
+    filled_cells: int | None = omitted("Missing cells, filled from the training rows. Left out if there were none.")
+    unseen_categories: int | None = omitted("Cells with a category that training did not have; they count as none.")
+    unseen_features: int | None = omitted("Sparse entries beyond the model's features, which were left out.")

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from app.datasets.schemas import Column
 from app.schema import Json, Label, Output, RowId, omitted
 
 Zone = Literal["outside", "edge", "inside", "misclassified"]
@@ -111,6 +112,7 @@ class Report(Output):
     features: int
     units: str = Field(description="What widths and distances are measured in.")
     seconds: float
+    columns: list[Column] = Field([], description="How the first 100 were read, each with its first 20 categories.")
     classes: list[Label] | None = omitted("Left out beyond 100.")
     multiclass: str | None = omitted()
     training_errors: int | None = omitted()

@@ -106,7 +106,8 @@ def _softest(plane: PlaneReport, rows: int, kernel: str) -> Verdict:
         advice.append('Try "kernel": {"type": "rbf"}, whose boundary can curve.')
     if plane.width is None:
         return f"No direction helps to tell {_pair(plane)} apart, so the best plane gives every row one label.", advice
-    band = f"a band {plane.width:.4g} wide that holds {counted(plane.zones.inside, 'other' if errors else 'row')}"
+    band = f"a band {plane.width:.4g} wide"
+    band += f" that holds {counted(plane.zones.inside, 'other' if errors else 'row')}" if plane.zones.inside else ""
     return f"The best {_boundary(kernel)} between {_pair(plane)} {_mistakes(errors, rows)}, with {band}.", advice
 
 

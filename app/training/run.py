@@ -7,6 +7,7 @@ from typing import IO
 import numpy as np
 
 from app.datasets import store
+from app.datasets.schemas import Column
 from app.errors import Invalid
 from app.models import model
 from app.processes import Line
@@ -29,6 +30,10 @@ class Finished:
     report: Json
     progress: Json
     model: Json | None
+
+
+def _briefly(column: Column) -> Column:
+    return column.model_copy(update={"categories": column.categories and column.categories[:20]})
 
 
 def train(workspace: Workspace, fields: Json, result: str, line: Line) -> Finished | None:
@@ -58,6 +63,7 @@ def train(workspace: Workspace, fields: Json, result: str, line: Line) -> Finish
         **trained.report,
         rows=int(np.count_nonzero(data.weights)),
         features=features,
+        columns=[_briefly(column) for column in data.dataset.layout.columns[:100]],
         units=UNITS[data.preparation.scale] if linear else f"the kernel's space, over {UNITS[data.preparation.scale]}",
         seconds=time.monotonic() - started,
     ).model_dump(mode="json")

@@ -30,6 +30,8 @@ class Body:
 
     source: bytes | Path
     content_type: str = ""
+    folder: Path | None = None
+    """Where unpacked copies may go."""
 
     @property
     def small(self) -> bool:
@@ -112,7 +114,9 @@ class Spool:
                 raise Unreadable("The body is empty. Send JSON, or a file as `curl --data-binary @file` does.")
             if size > SMALL:
                 file = await asyncio.to_thread(self._write, file, chunks)
-            yield Body(Path(file.name) if file else b"".join(chunks), request.headers.get("content-type", ""))
+            yield Body(
+                Path(file.name) if file else b"".join(chunks), request.headers.get("content-type", ""), self._folder
+            )
         finally:
             if file is not None:
                 await asyncio.to_thread(file.close)

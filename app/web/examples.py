@@ -20,8 +20,13 @@ _dataset = {
     "sparse": False,
     "table": False,
     "classes": [{"label": "a", "count": 2}, {"label": "b", "count": 2}],
+    "unlabelled": 0,
     "weightless_classes": [],
-    "columns": [{"name": name, "position": at, "role": "feature", "kind": "number"} for at, name in enumerate("xy")],
+    "notes": [],
+    "columns": [
+        {"name": name, "position": at, "role": "feature", "kind": "number", "missing": 0}
+        for at, name in enumerate("xy")
+    ],
     "likely_labels": [],
 }
 _job = {
@@ -75,6 +80,7 @@ _report = {
     "features": 2,
     "units": "the data's own units",
     "seconds": 0.002,
+    "columns": _dataset["columns"],
     "planes": [_plane],
 }
 _certificate = {

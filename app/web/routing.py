@@ -10,6 +10,9 @@ from pydantic import BaseModel
 from app.errors import Forbidden, Invalid, Unauthorized, listed, shown
 from app.web.problems import problems
 
+# For the `openapi_extra` of a route that checks its own query string.
+ANY_QUERY = {"x-any-query": True}
+
 
 class _StrictRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
@@ -17,7 +20,9 @@ class _StrictRoute(APIRoute):
         for parameter in self.dependant.query_params:
             kind = parameter.field_info.annotation
             known += kind.model_fields if isinstance(kind, type) and issubclass(kind, BaseModel) else [parameter.alias]
-        known += [extra["name"] for extra in (self.openapi_extra or {}).get("parameters", []) if extra["in"] == "query"]
+
+        if (self.openapi_extra or {}).keys() >= ANY_QUERY.keys():
+            return handler
 
         async def strictly(request: Request) -> Response:
             for name in request.query_params if request.scope["query_string"] else ():

@@ -28,6 +28,8 @@ def takes(*models: type[BaseModel], files: bool = False) -> Json:
     content: Json = {"application/json": {"schema": references[0] if len(models) == 1 else {"anyOf": references}}}
     if files:
         content |= {"text/csv": {"schema": {"type": "string"}}, "application/octet-stream": _BINARY}
+        form = {"type": "object", "required": ["file"], "properties": {"file": _BINARY["schema"]}}
+        content["multipart/form-data"] = {"schema": form}
     return {"requestBody": {"required": True, "content": content}}
 
 

@@ -13,8 +13,6 @@ from solver.grouping.result import Grouping, Sample
 from solver.result import Outcome
 from solver.rows import Raw, squared_distance
 
-_BLOCK = 512
-
 
 @compiled
 def _follow(raw: Raw, start: int, groups: Index, leaders: Index, known: int, count: int, radius: float) -> int:
@@ -43,9 +41,9 @@ def leader(
     nearest, known, count, done = None, 0, 0, 0
     while done < rows.count and not (done and budget.spent):
         # Leaders are searched by a matrix product, except for the newest few.
-        if count - known > 16 + known // 64:
+        if count - known > 16 + known // 32:
             nearest, known = Nearest(rows.points[leaders[:count]]), count
-        block = slice(done, done + _BLOCK)
+        block = slice(done, done + (512 if rows.entries < 64 * rows.count else 128))
         if nearest is not None:
             groups[block] = nearest.to(rows.points[block])
         count = _follow(rows.raw, done, groups[block], leaders, known, count, float(radius))

@@ -54,6 +54,8 @@ class CachedLines(Lines):
         self._lines = np.zeros((capacity, rows.count), rows.real)  # untouched pages cost no memory
         self._slots, self._owners = np.full(rows.count, -1), np.full(capacity, -1)
         self._used, self._clock = np.zeros(capacity, dtype=np.int64), 0
+        if capacity == rows.count <= 300:  # nearly all will be needed, and one product is quicker than many
+            self._load(np.arange(capacity))
 
     def _load(self, chosen: Index) -> Index:
         self._clock += 1

@@ -60,6 +60,11 @@ class Certificate(ABC):
         self._previews = self._previews or copy.copy(self)
         return self._previews.offer(iterate)
 
+    def adopt_previews(self) -> None:
+        """Once time has run out, the answer depends on the clock anyway, and should be no worse than was shown."""
+        if (shown := self._previews) is not None:
+            self.offer(Iterate(np.zeros(len(self._varies)) if shown.normal is None else shown.normal, shown.alpha))
+
     @property
     def settled(self) -> bool:
         """The margin of a fiftieth allows for a checker that rounds differently."""
@@ -217,4 +222,6 @@ def pursue(method: Iterable[Iterate], certificate: Certificate, budget: Budget) 
     if iterate is None:
         return None
     certificate.offer(iterate)
+    if budget.ran_out:
+        certificate.adopt_previews()
     return iterate.alpha

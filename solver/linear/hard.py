@@ -42,6 +42,7 @@ def _by_turns(problem: Problem, tolerance: float) -> Iterator[Iterate]:
         for exact in active_set(problem, heaviest(iterate.alpha, problem.signs, support)):
             yield exact
             if np.count_nonzero(exact.alpha) > support and support <= width:
+                yield replace(exact, gap=0.0)  # its bound is worth keeping
                 break
         else:
             return

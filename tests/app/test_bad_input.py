@@ -26,7 +26,7 @@ from tests.service import FOUR_POINTS, Server, npz, refused
         ('{"points": [[1], [2]], "weights": [1, -1]}', 422, "weights: row 1"),
         ('{"points": [[1, 2]], "feature_names": ["a", "a"]}', 422, "'a'"),
         ('{"points": [[1, 2]\n[3, 4]]}', 400, "line 2"),
-        ("[" * 10_000, 400, "recursion"),
+        ("[" * 10_000, 413, "MAXMARGIN_MAX_DEPTH"),
         ("", 400, "empty"),
         (npz(np.array([[1, np.nan]])), 422, "row 0, column 1"),
         (npz(np.ones((2, 1)), np.array([{}, {}])), 400, "astype(str)"),

@@ -180,3 +180,23 @@ def test_the_same_request_gives_the_same_model(client):
     dataset = client.upload(npz(*gaussian(3000, 300, 0.5)))["id"]
     first, second = (client.part(client.train(dataset), "certificate") for _ in range(2))
     assert first == second
+
+
+def test_a_file_goes_straight_to_a_job(client):
+    content = b"size;kind;colour\n1,5;a;red\n2,5;a;red\nNA;;blue\n7,5;b;blue\n8,5;b;red\n"
+    headers, fields = {"Prefer": "wait=60", "Idempotency-Key": "a form"}, {"label": "kind", "c": "10", "kernel": "rbf"}
+    by_form = [ok(client.post("/v1/jobs", files={"file": content}, data=fields, headers=headers)) for _ in range(2)]
+    raw = ok(
+        client.post(
+            "/v1/jobs", content=content, params=fields, headers={"Prefer": "wait=60", "Content-Type": "image/png"}
+        )
+    )
+    assert by_form[0]["id"] == by_form[1]["id"]
+    assert raw["summary"] == by_form[0]["summary"]
+    assert (raw["request"]["c"], raw["request"]["kernel"]["type"]) == (10, "rbf")
+    report = client.part(raw, "report")
+    assert (report["rows"], [column["kind"] for column in report["columns"]]) == (4, ["number", "category", "category"])
+    answer = ok(client.post(raw["links"]["predict"], files={"file": b"colour,size\ngreen,9\nred,\n"}))
+    assert (answer["labels"][0], answer["unseen_categories"], answer["filled_cells"]) == ("b", 1, 1)
+    refused(client.post("/v1/jobs", content=content), 422, "no labels", "'kind'")
+    refused(client.post("/v1/jobs", content=content, params={"lable": "kind"}), 422, "'lable'")

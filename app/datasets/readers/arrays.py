@@ -1,5 +1,6 @@
 """NumPy's files. Nothing is unpickled."""
 
+import tokenize
 import zipfile
 import zlib
 from typing import Any
@@ -10,14 +11,25 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from app.datasets import labels
-from app.datasets.sources import Arrays, check_length, check_points, check_weights
+from app.datasets.sources import Arrays, Reading, check_length, check_points, check_weights
 from app.errors import Invalid, Unreadable, listed
 from app.settings import Settings
 from app.web.bodies import Body
 from solver.arrays import Points
 
 _CSR = ("data", "indices", "indptr", "shape")
-_BROKEN = (ValueError, EOFError, OSError, RuntimeError, OverflowError, zipfile.BadZipFile, zlib.error)
+_BROKEN = (
+    ValueError,
+    EOFError,
+    OSError,
+    RuntimeError,
+    OverflowError,
+    SyntaxError,
+    TypeError,
+    tokenize.TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def _numbers(array: NDArray[Any], name: str, dimensions: int, kinds: str = "biuf") -> NDArray[Any]:
@@ -76,7 +88,20 @@ def _unpack(body: Body, settings: Settings) -> dict[str, NDArray[Any]]:
         raise Unreadable(f"In this .npz, {listed([name])} cannot be read: {str(error)[:120]}.{advice}") from None
 
 
-def read_npz(body: Body, settings: Settings) -> Arrays:
+def read_npy(body: Body, reading: Reading) -> Arrays:
+    try:
+        with body.open() as file:
+            array = np.lib.format.read_array(file, allow_pickle=False)
+    except _BROKEN as error:
+        raise Unreadable(f"This .npy cannot be read: {str(error)[:120]}.") from None
+    one_point = array.ndim == 1 and reading.layout is not None and len(array) == reading.layout.features
+    points = _numbers(array[None] if one_point else array, "The array", 2)
+    check_points(points, "The array")
+    return Arrays("npy", points)
+
+
+def read_npz(body: Body, reading: Reading) -> Arrays:
+    settings = reading.settings
     arrays = _unpack(body, settings)
     known = {"y", "weights", *(("X",) if "X" in arrays else (*_CSR, "format", "_is_array"))}
     if not ("X" in arrays or arrays.keys() >= set(_CSR)) or arrays.keys() - known:

@@ -88,7 +88,7 @@ class Method(Input, ABC):
     def prepare(self, dataset: Dataset) -> Prepared:
         assert self.scale is not None
         points, weights = as_points(dataset.points), self.row_weights(dataset)
-        preparation = Preparation.learn(points, weights, self.scale, centre=self.moves_origin)
+        preparation = Preparation.learn(points, weights, dataset.layout, self.scale, centre=self.moves_origin)
         return Prepared(dataset, preparation.apply(points), weights, preparation)
 
     @abstractmethod

@@ -3,7 +3,7 @@
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 import solver
 from app.datasets.labels import label_text
@@ -46,6 +46,11 @@ class PolynomialKernel(Input):
 class _Margin(Supervised):
     kernel: LinearKernel | RbfKernel | PolynomialKernel = Field(LinearKernel(type="linear"), discriminator="type")
     tolerance: Tolerance = 1e-4
+
+    @field_validator("kernel", mode="before")
+    @classmethod
+    def _by_type_alone(cls, kernel: object) -> object:
+        return {"type": kernel} if isinstance(kernel, str) else kernel
 
     @property
     def moves_origin(self) -> bool:

@@ -1,0 +1,81 @@
+"""LIBSVM and svmlight: a label, then index:value pairs."""
+
+import io
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import scipy.sparse
+
+from app.datasets import labels
+from app.datasets.dataset import Places
+from app.datasets.sources import Arrays, Reading, check_points
+from app.errors import Invalid, Unreadable, shown
+from app.web.bodies import Body
+
+_PAIR = rb"[0-9]+:[-+.0-9a-zA-Z]+"
+_LINE = re.compile(rb"([-+.0-9eE]+\s+)?(qid:\S+\s+)?" + _PAIR + rb"(\s+[0-9]+:\S*)*\s*")
+
+
+def is_libsvm(head: bytes) -> bool:
+    lines = (line.partition(b"#")[0].strip() for line in head.splitlines()[:50])
+    first = next((line for line in lines if line and not re.fullmatch(rb"[-+.0-9]+", line)), b"")
+    return _LINE.fullmatch(first[:200].rpartition(b" ")[0] if len(first) > 200 else first) is not None
+
+
+def _load(lines: list[bytes]) -> Any:
+    from sklearn.datasets import load_svmlight_file  # slow to import
+
+    return load_svmlight_file(io.BytesIO(b"\n".join(lines)), zero_based=True)
+
+
+def _parsed(lines: list[bytes], numbers: list[int]) -> Any:
+    try:
+        return _load(lines)
+    except (ValueError, OverflowError, IndexError) as error:
+        if len(lines) == 1:
+            line = shown(lines[0][:70].decode(errors="replace"))
+            raise Unreadable(f"Line {numbers[0]} is not LIBSVM's format, {line}: {str(error)[:80]}.") from None
+    half = len(lines) // 2  # the library does not say where, so halve until that is known
+    _parsed(lines[:half], numbers[:half])
+    _parsed(lines[half:], numbers[half:])
+    raise Unreadable("This LIBSVM file cannot be read.")
+
+
+def _index_base(indices: Any, reading: Reading) -> int:
+    """A model keeps the base of its training file, since any one file may happen not to use its first column."""
+    layout, given = reading.layout, reading.options.index_base
+    if given is not None or (layout is not None and layout.index_base is not None):
+        return int(given if given is not None else layout.index_base)  # type: ignore[union-attr, arg-type]
+    if indices.min(initial=1) == 0:
+        return 0
+    if layout is not None and 0 < indices.max(initial=0) < layout.features:
+        raise Invalid(
+            "The model was not trained on a LIBSVM file, and these indices may count from 0 or 1. Set ?index_base=."
+        )
+    return 1
+
+
+def read_libsvm(body: Body, reading: Reading) -> Arrays:
+    with body.open() as file:
+        stripped = enumerate((line.partition(b"#")[0].strip() for line in file.read().splitlines()), 1)
+        numbers, lines = map(list, zip(*((number, line) for number, line in stripped if line), strict=True))
+    reading.settings.limit("max_rows", len(lines), "rows")
+    bare = np.array([b":" in line.split(None, 1)[0] for line in lines])
+    points, values = _parsed(
+        [b"0 " + line if unlabelled else line for line, unlabelled in zip(lines, bare, strict=True)], numbers
+    )
+    base, dropped = _index_base(points.indices, reading), 0
+    reading.settings.limit("max_features", points.shape[1] - base, "features")
+    points = scipy.sparse.csr_array(points)
+    if base:
+        if (dropped := int(np.count_nonzero(points.indices == 0))) and reading.layout is None:
+            raise Invalid("index_base is 1, but the file has the index 0.")
+        points = points[:, 1:] if points.shape[1] > 1 else scipy.sparse.csr_array(points.shape)
+    check_points(points, "The file")
+    given = None
+    if reading.layout is None and not bare.all():
+        given = labels.from_column(pa.array(values, mask=bare), reading.settings, typed=True, whole_numbers=True)
+    places = Places(None, np.array(numbers))
+    return Arrays("libsvm", points, given, places=places, open_ended=True, index_base=base, dropped=dropped)
