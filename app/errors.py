@@ -28,6 +28,12 @@ class Unauthorized(Problem):
     headers: ClassVar[dict[str, str]] = {"WWW-Authenticate": "Bearer"}
 
 
+class AskForPassword(Unauthorized):
+    """Makes a browser ask for the key."""
+
+    headers: ClassVar[dict[str, str]] = {"WWW-Authenticate": 'Basic realm="maxmargin", charset="UTF-8"'}
+
+
 class Forbidden(Problem):
     status, title = 403, "Forbidden"
 

@@ -9,13 +9,14 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, Stri
 Json: TypeAlias = dict[str, Any]
 Label: TypeAlias = StrictBool | StrictInt | StrictFloat | StrictStr
 RowId: TypeAlias = StrictInt | StrictStr
+Positive = Annotated[float, Field(ge=1e-30, le=1e30)]
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]*$", max_length=64)]
 
 
 class Input(BaseModel):
     """What clients send: no unknown fields, no NaN, and no `true` or `"1"` for a number."""
 
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, serialize_by_alias=True)
 
 
 class Parameters(BaseModel):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import classes, kernels, linear, others
+from benchmarks import classes, judging, kernels, linear, others
 from benchmarks.data import Sets
 
 TABLES: dict[str, Callable[[Sets], None]] = {
@@ -20,6 +20,9 @@ TABLES: dict[str, Callable[[Sets], None]] = {
     "classes": classes.training,
     "rbf-predict": classes.prediction,
     "accuracy": classes.accuracy,
+    "suspects": judging.suspects,
+    "calibration": judging.calibration,
+    "tuning": judging.tuning,
     "others": others.others,
 }
 

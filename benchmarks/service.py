@@ -113,9 +113,8 @@ def large_csv(folder: Path, rows: int) -> None:
         whole = time.perf_counter() - started
     title = f"A CSV of {rows:,} × 50 ({file.stat().st_size / 1e6:.0f} MB)"
     print(f"| {title}: read into points | {ours:.2f} s, {ours / arrow:.1f}× pyarrow's {arrow:.2f} s |")
-    print(
-        f"| The same uploaded, read and stored | {whole:.2f} s, in {memory.peak / points.nbytes:.1f}× the array's memory |"
-    )
+    growth = memory.peak / points.nbytes
+    print(f"| The same uploaded, read and stored | {whole:.2f} s, in {growth:.1f}× the array's memory |")
 
 
 def main() -> None:

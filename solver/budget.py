@@ -1,19 +1,19 @@
 """Limits on a solver's time, and the channel for its progress."""
 
+import copy
 import math
 import time
 from collections.abc import Callable
 
 from solver.result import Bounds
 
-_REPORT_INTERVAL = 0.1
 _REPORT_SHARE = 0.05
 
 
 class Budget:
     """Ends a solve `time_limit` seconds after it is made, or once `should_stop` returns true.
 
-    `on_progress` receives proven bounds a few times a second. Asking for them never changes the answer.
+    `on_progress` receives proven bounds every `interval` seconds at most. Asking for them never changes the answer.
     """
 
     def __init__(
@@ -22,12 +22,19 @@ class Budget:
         *,
         should_stop: Callable[[], bool] | None = None,
         on_progress: Callable[[Bounds], None] | None = None,
+        interval: float = 0.1,
     ) -> None:
         now = time.monotonic()
         self._deadline = math.inf if time_limit is None else now + time_limit
         self._should_stop, self.ran_out = should_stop, False
-        self._on_progress = on_progress
-        self._next_report = now + _REPORT_INTERVAL
+        self._on_progress, self._interval = on_progress, interval
+        self._next_report = now + interval
+
+    def part(self, share: float) -> "Budget":
+        """A budget of this share of the time that is left."""
+        part = copy.copy(self)
+        part._deadline = time.monotonic() + share * (self._deadline - time.monotonic())
+        return part
 
     @property
     def spent(self) -> bool:
@@ -45,4 +52,4 @@ class Budget:
         if self._on_progress is None or started < self._next_report:
             return
         self._on_progress(prove())
-        self._next_report = started + max(_REPORT_INTERVAL, (time.monotonic() - started) / _REPORT_SHARE)
+        self._next_report = started + max(self._interval, (time.monotonic() - started) / _REPORT_SHARE)

@@ -4,10 +4,12 @@ import math
 from dataclasses import replace
 from typing import Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from solver.arrays import PointsLike
+from solver.arrays import PointsLike, Vector
 from solver.budget import Budget
+from solver.duality import balanced
 from solver.errors import require, require_positive
 from solver.kernels.functions import Kernel, Polynomial, default_gamma
 from solver.kernels.solve import CACHE_SIZE, solve_kernel
@@ -27,6 +29,18 @@ def _posed(
     return problem, kernel
 
 
+def _carried_over(start: MarginFit, problem: Problem) -> Vector | None:
+    """The earlier multipliers, at the scale that is best for the dual within the new limits."""
+    rows = start.rows if problem.kept_rows is None else np.searchsorted(problem.kept_rows, start.rows)
+    if len(rows) == 0:
+        return None
+    best = np.inf if start.width is None else start.multipliers.sum() * start.width**2 / 4
+    alpha = np.zeros(problem.rows.count)
+    alpha[rows] = start.multipliers * min(best, (problem.limits[rows] / start.multipliers).min())
+    alpha = np.where(alpha > problem.limits * (1 - 1e-12), problem.limits, alpha)
+    return balanced(alpha, problem.signs, problem.limits)
+
+
 def soft_margin(
     points: PointsLike,
     signs: ArrayLike,
@@ -35,6 +49,7 @@ def soft_margin(
     kernel: Kernel | None = None,
     tolerance: float = 1e-4,
     *,
+    start: MarginFit | None = None,
     budget: Budget | None = None,
     cache_size: int = CACHE_SIZE,
 ) -> MarginFit:
@@ -44,15 +59,17 @@ def soft_margin(
     its number. The outcome is OPTIMAL if (primal − dual)/primal, recomputed from `points`, is within
     `tolerance`. If the budget or float64 runs out first it is STOPPED, and the bounds still hold.
     A kernel replaces the inner product, and keeps at most `cache_size` bytes of its values.
+    `start` is the answer for the same rows at another c, and only saves time.
 
     Raises:
         InvalidProblem: the shapes disagree, a value is not finite, or one sign does not occur.
     """
     require_positive(c=c, tolerance=tolerance)
     problem, kernel = _posed(points, signs, weights, c, kernel)
+    alpha = None if start is None else _carried_over(start, problem)
     if kernel is None:
-        return solve_soft(problem, tolerance, budget or Budget())
-    return solve_kernel(problem, kernel, tolerance, budget or Budget(), cache_size, None)
+        return solve_soft(problem, tolerance, budget or Budget(), alpha)
+    return solve_kernel(problem, kernel, tolerance, budget or Budget(), cache_size, alpha)
 
 
 def hard_margin(

@@ -15,9 +15,9 @@ from solver.arrays import Index, Matrix, Vector, compiled
 Strategy = Literal["one_vs_rest", "one_vs_one"]
 
 
-def prefers_pairs(rows: int, features: int, classes: int, sparse: bool) -> bool:
-    """With few features for a class's rows, one plane can seldom cut a class off from all the others."""
-    return not sparse and features <= max(100, 2.5 * rows / classes)
+def prefers_pairs(rows: int, features: int, sparse: bool) -> bool:
+    """With few features for the rows, one plane can seldom cut a class off from all the others."""
+    return not sparse and features <= max(100, rows / 4)
 
 
 def contests(classes: int, strategy: Strategy) -> list[tuple[int, int | None]]:

@@ -25,12 +25,13 @@ class Places:
 
     ids: pa.Array | None = None
     lines: Index | None = None
+    """0 for a row that came from no file."""
 
     def of(self, row: int) -> Json:
         place: Json = {"row": int(row)}
         if self.ids is not None:
             place["id"] = self.ids[row].as_py()
-        if self.lines is not None:
+        if self.lines is not None and self.lines[row]:
             place["line"] = int(self.lines[row])
         return place
 

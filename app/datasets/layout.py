@@ -32,6 +32,11 @@ class Layout(BaseModel):
         """Whether every input is one number."""
         return all(column.kind == "number" for column in self.inputs)
 
+    @cached_property
+    def extras(self) -> list[Column]:
+        """The label, the id and the weight, where there are such."""
+        return [column for column in self.columns if column.role in ("label", "id", "weight")]
+
     def with_role(self, role: str) -> Column | None:
         return next((column for column in self.columns if column.role == role), None)
 

@@ -56,7 +56,7 @@ def _wrong_width(found: int, layout: Layout) -> Invalid:
 
 def positions_for(names: list[str], named: bool, layout: Layout, id: str | None) -> tuple[list[int], dict[str, int]]:
     """Where a table has the layout's inputs, and where its label, id and weight if it has them."""
-    extras = [column for role in ("label", "id", "weight") if (column := layout.with_role(role))]
+    extras = layout.extras
     special = {} if id is None else {"id": roles.position(names, id, "id")}
     if named and layout.named:
         found = zip(extras, _by_name(names, extras), strict=True)

@@ -8,7 +8,7 @@ from fastapi import Query, Request, Response
 
 from app.datasets import store
 from app.datasets.dataset import blob_key
-from app.datasets.schemas import DatasetDescription, DatasetSummary, Points, ReadOptions
+from app.datasets.schemas import DatasetDescription, DatasetSummary, Points, ReadOptions, Revision
 from app.errors import Conflict, NotFound, TooLarge, Unreadable
 from app.services import Service
 from app.storage import tables
@@ -22,7 +22,10 @@ router = routing.router("datasets")
 
 
 @router.post(
-    "/datasets", status_code=201, responses=problems(Unreadable, TooLarge), openapi_extra=takes(Points, files=True)
+    "/datasets",
+    status_code=201,
+    responses=problems(Unreadable, NotFound, TooLarge),
+    openapi_extra=takes(Points, Revision, files=True),
 )
 async def create_dataset(
     request: Request,
@@ -31,7 +34,7 @@ async def create_dataset(
     services: Service,
     key: IdempotencyKey = None,
 ) -> DatasetDescription:
-    """Store points, sent as JSON or as a file. A dataset never changes."""
+    """Store points, sent as JSON or as a file; or revise a dataset into a new one. A dataset never changes."""
     async with services.spool.receive(request) as body:
         attempt = await bodies.attempt(request, body, key)
         if (id := await services.earlier(attempt)) is None:

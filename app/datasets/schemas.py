@@ -1,7 +1,7 @@
 """What clients send and are told about datasets."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -28,6 +28,20 @@ class NewPoints(Input):
 class Points(NewPoints):
     labels: list[Label | None] | None = Field(None, description="All strings, all numbers or all booleans.")
     weights: list[float] | None = Field(None, description="A weight of 3 acts as three copies, and 0 as none.")
+
+
+class Relabel(Input):
+    row: int = Field(ge=0)
+    label: Label | None
+
+
+class Revision(Input):
+    """A new dataset out of an old one. Row numbers are the old one's, and the rows that stay close up."""
+
+    source: str = Field(alias="from", description="The old dataset's id.")
+    relabel: list[Relabel] = []
+    drop: list[Annotated[int, Field(ge=0)]] = []
+    append: Points | None = Field(None, description="Rows in the old dataset's columns.")
 
 
 class FileOptions(Parameters):

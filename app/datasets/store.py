@@ -1,15 +1,20 @@
 """Saving, finding and deleting datasets."""
 
+import contextlib
+import re
+
 import sqlalchemy as sa
 
 from app.datasets.assembly import as_dataset
 from app.datasets.dataset import Dataset, blob_key
 from app.datasets.options import with_fields
-from app.datasets.readers import read
+from app.datasets.readers import plain, read_plain
+from app.datasets.readers.documents import is_json, parse, read_document
 from app.datasets.readers.unwrapping import Unwrapper
+from app.datasets.revision import parse_revision, revised
 from app.datasets.schemas import DatasetDescription, ReadOptions
 from app.datasets.sources import Reading
-from app.errors import Conflict, listed
+from app.errors import Conflict, Gone, NotFound, listed, shown
 from app.schema import new_id
 from app.storage import idempotency, tables
 from app.storage.database import Database, find
@@ -22,14 +27,25 @@ def ingest(workspace: Workspace, body: Body, options: ReadOptions) -> DatasetDes
     with Unwrapper(workspace.settings) as unwrapper:
         file, fields = unwrapper.form(body)
         reading = Reading(with_fields(options, fields), workspace.settings)
-        dataset = as_dataset(read(file, reading, unwrapper), reading)
+        file = plain(file, reading, unwrapper)
+        document = parse(file, workspace.settings) if is_json(file) else None
+        if isinstance(document, dict) and "from" in document:
+            revision = parse_revision(document)
+            dataset = revised(load(workspace, revision.source), revision, reading)
+        else:
+            source = read_plain(file, reading, unwrapper) if document is None else read_document(document, reading)
+            del document  # as Python objects, it is several times the size of its arrays
+            dataset = as_dataset(source, reading)
     description = dataset.describe(new_id())
     workspace.blobs.put(blob_key(description.id), dataset.to_bundle())
     return description
 
 
 def load(workspace: Workspace, id: str) -> Dataset:
-    return Dataset.from_bundle(workspace.blobs.get(blob_key(id)))
+    with contextlib.suppress(Gone):
+        if re.fullmatch("[0-9a-f]{1,40}", id):
+            return Dataset.from_bundle(workspace.blobs.get(blob_key(id)))
+    raise NotFound(f"There is no dataset {shown(id)}; it may have been deleted. GET /v1/datasets lists them.")
 
 
 def insert(connection: sa.Connection, dataset: DatasetDescription) -> str:

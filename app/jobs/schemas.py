@@ -14,6 +14,9 @@ class Progress(Output):
     """What is proven so far. A bound that is not known, or does not apply, is null."""
 
     seconds: float
+    stage: Literal["tuning", "training", "validating"] | None = omitted()
+    fits_done: int | None = omitted("Out of fold.")
+    fits: int | None = omitted("At most; hopeless candidates are dropped.")
     planes: int | None = omitted()
     planes_done: int | None = omitted("The bounds are those of the plane in hand.")
     primal: float | None

@@ -22,7 +22,11 @@ _jobs = tables.jobs
 def present(row: Row) -> Job:
     here = f"/v1/jobs/{row['id']}"
     parts: tuple[str, ...] = (
-        ("report", "certificate", "rows", "points") if row["result"] else () if row["ended_at"] else ("cancel",)
+        ("report", "report.html", "certificate", "rows", "points")
+        if row["result"]
+        else ()
+        if row["ended_at"]
+        else ("cancel",)
     )
     parts += ("tree",) if row["result"] and row["request"]["method"] == "hierarchical" else ()
     links = {"self": here} | {part: f"{here}/{part}" for part in ("events", *parts)}

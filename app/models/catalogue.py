@@ -34,7 +34,10 @@ def add(connection: sa.Connection, name: str | None, outcome: str, result: str, 
 
 def present(row: Row) -> ModelDescription:
     here = f"/v1/models/{row['id']}"
-    links = {"self": here} | {part: f"{here}/{part}" for part in ("predict", "report", "certificate")}
+    links = {"self": here} | {
+        part: f"{here}/{part}" for part in ("predict", "evaluate", "report", "report.html", "certificate")
+    }
+    links |= {"suspects": f"{here}/suspects"} if row["description"]["request"].get("validate") else {}
     return ModelDescription.model_validate({**row, **row["description"], "links": links})
 
 

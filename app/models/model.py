@@ -1,6 +1,6 @@
 """A trained model in memory and at rest: everything that a prediction needs."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
 from app.datasets.layout import Layout
@@ -9,6 +9,7 @@ from app.storage.bundles import Bundle
 from app.training.preparation import Preparation
 from solver import Polynomial, Rbf
 from solver.arrays import Index, Matrix, Points
+from solver.calibration import Calibration
 from solver.classifier import Classifier
 from solver.grouping.nearest import Nearest
 from solver.kernels.functions import Kernel
@@ -50,6 +51,9 @@ class Model:
     preparation: Preparation
     classes: list[Label]
     predictor: Classifier | Groups
+    calibration: Calibration | None = None
+    reasons: Json = field(default_factory=dict)
+    """The arrays that explanations need."""
     has_answered: bool = False
 
     def decide(self, points: Points) -> tuple[Index, Matrix | None]:
@@ -58,6 +62,7 @@ class Model:
         if isinstance(self.predictor, Groups):
             return self.predictor.groups[self.predictor.nearest.to(prepared)], None
         scores = self.predictor.scores(prepared)
+        scores = scores if self.calibration is None else self.calibration.apply(scores)
         return winners(scores), scores
 
     def answers_at_once(self, body_size: int) -> bool:
@@ -71,6 +76,8 @@ class Model:
         if isinstance(predictor, Groups):
             return Bundle(header, arrays | {"references": predictor.references, "groups": predictor.groups})
         header |= {"multiclass": predictor.strategy, "kernel": describe_kernel(predictor.kernel)}
+        header |= {"calibration": self.calibration, "reasons": list(self.reasons)}
+        arrays |= self.reasons
         arrays |= {"factors": predictor.factors, "intercepts": predictor.intercepts, "support": predictor.support}
         return Bundle(header, arrays)
 
@@ -85,4 +92,8 @@ class Model:
             planes = arrays["factors"], arrays["intercepts"]
             predictor = Classifier(count, header["multiclass"], *planes, kernel, arrays.get("support"))
         preparation = Preparation(header["scale"], *map(arrays.get, ("subtract", "divide", "fill", "fill_at")))
-        return cls(Layout.model_validate(header["layout"]), preparation, header["classes"], predictor)
+        calibration = Calibration(**header["calibration"]) if header.get("calibration") else None
+        reasons = {name: arrays.get(name) for name in header.get("reasons", ())}
+        return cls(
+            Layout.model_validate(header["layout"]), preparation, header["classes"], predictor, calibration, reasons
+        )

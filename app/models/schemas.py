@@ -19,5 +19,6 @@ class ModelDescription(Output):
     summary: str
     classes: list[Label]
     features: int
+    probabilities: bool
     request: Json = Field(description="The job's request, with every default resolved.")
     links: dict[str, str]

@@ -1,5 +1,7 @@
 """From a body to the JSON of its predictions."""
 
+from itertools import chain
+
 import numpy as np
 
 from app.datasets.matching import in_layout
@@ -9,12 +11,14 @@ from app.datasets.readers.unwrapping import Unwrapper
 from app.datasets.schemas import FileOptions, ReadOptions
 from app.datasets.sources import Reading
 from app.models.model import Model, blob_key
+from app.predictions.reasons import explain
 from app.predictions.schemas import PredictOptions
 from app.schema import Json
 from app.web.bodies import Body
 from app.web.responses import to_json
 from app.workspace import Workspace
 from solver.arrays import Matrix
+from solver.calibration import probabilities
 
 _NO_OPTIONS = ReadOptions()
 
@@ -24,12 +28,16 @@ def load_model(workspace: Workspace, result: str) -> Model:
 
 
 def _ranked(model: Model, scores: Matrix, count: int) -> list[list[Json]]:
-    scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-    best = np.argsort(-scores, axis=1, kind="stable")[:, :count]
-    return [
-        [{"label": model.classes[code], "score": score} for code, score in zip(codes, values, strict=True)]
-        for codes, values in zip(best.tolist(), np.take_along_axis(scores, best, 1).tolist(), strict=True)
-    ]
+    figures = {"score": np.column_stack([-scores, scores]) if scores.ndim == 1 else scores}
+    figures |= {} if model.calibration is None else {"probability": probabilities(scores)}
+    best = np.argsort(-figures["score"], axis=1, kind="stable")[:, :count]
+    ranked: list[list[Json]] = [[{"label": model.classes[code]} for code in codes] for codes in best.tolist()]
+    for name, values in figures.items():
+        for entry, value in zip(
+            chain.from_iterable(ranked), np.take_along_axis(values, best, 1).ravel().tolist(), strict=True
+        ):
+            entry[name] = value
+    return ranked
 
 
 def answer(workspace: Workspace, result: str, about: Json, body: Body, options: PredictOptions) -> bytes:
@@ -45,6 +53,10 @@ def answer(workspace: Workspace, result: str, about: Json, body: Body, options: 
     content = about | {"classes": model.classes, "labels": [model.classes[code] for code in codes.tolist()]}
     if options.scores and scores is not None:
         content["scores"] = np.ascontiguousarray(scores)
+    if model.calibration is not None and scores is not None:
+        content["probabilities"] = probabilities(scores)
+    if count := {"true": 5, "false": 0}.get(str(options.explain), options.explain):
+        content["explanations"] = explain(model, new.points, codes, int(count))
     if options.top and scores is not None:
         content["top"] = _ranked(model, scores, options.top)
     if places.ids is not None:

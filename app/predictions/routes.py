@@ -37,5 +37,7 @@ async def predict(
         work = partial(answer, services.workspace, row["result"], about, body, options)
         # Handing a small request to a thread would take longer than answering it.
         model: Model | None = services.workspace.cached(blob_key(row["result"]))
-        at_once = model is not None and is_json(body) and model.answers_at_once(body.size)
+        at_once = (
+            model is not None and options.explain == "false" and is_json(body) and model.answers_at_once(body.size)
+        )
         return JsonResponse(work() if at_once else await services.work_on(body, work))

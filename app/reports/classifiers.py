@@ -10,7 +10,8 @@ from app.reports.planes import plane_report, sides, zone_codes
 from app.reports.wording import verdict
 from app.schema import Json, Label
 from solver import Outcome
-from solver.arrays import Vector
+from solver.arrays import Index, Vector
+from solver.calibration import Calibration
 from solver.classifier import Classifier, Contest
 from solver.multiclass import lowest_margins, winners
 from solver.rows import Rows
@@ -31,7 +32,9 @@ def plane_certificates(classes: list[Label], planes: list[Contest]) -> list[Json
     return proofs
 
 
-def row_columns(data: "Prepared", planes: list[Contest], classifier: Classifier | None) -> Json:
+def row_columns(
+    data: "Prepared", planes: list[Contest], classifier: Classifier | None, calibration: Calibration | None
+) -> Json:
     assert data.dataset.labels is not None
     codes, count = data.dataset.labels.codes, data.dataset.rows
     predictions, margins, zones = np.full(count, -1, np.int32), np.full(count, np.nan), np.full(count, -1, np.int8)
@@ -46,17 +49,24 @@ def row_columns(data: "Prepared", planes: list[Contest], classifier: Classifier 
             predictions[part], margins[part] = winners(scores), lowest_margins(scores, own, classifier.strategy)
         margins[codes == UNLABELLED] = np.nan
         zones = np.where(data.weights > 0, zone_codes(margins, predictions != codes), zones)
+        if calibration is not None and classifier.classes == 2:  # zones stay the plane's
+            scores = np.where(codes == 1, margins, -margins)
+            scores[codes == UNLABELLED] = (
+                classifier.scores(data.points[codes == UNLABELLED]) if (codes == UNLABELLED).any() else 0
+            )
+            predictions[:] = winners(calibration.apply(scores))
     return {"label": codes, "prediction": predictions, "margin": margins, "zone": zones}
 
 
-def _narrowness(plane: Contest) -> float:
+def narrowness(plane: Contest) -> float:
     return -1.0 if plane.fit.outcome is Outcome.NOT_SEPARABLE else plane.fit.width or np.inf
 
 
-def _own_scores(data: "Prepared", plane: Contest) -> Vector | None:
+def own_scores(data: "Prepared", plane: Contest, places: Index | slice = slice(None)) -> Vector | None:
+    """The plane's scores for its own rows, or for these places among them."""
     if plane.fit.coefficients is None or plane.fit.intercept is None:
-        return plane.fit.scores
-    return Rows(data.points).times(plane.fit.coefficients, plane.rows) + plane.fit.intercept
+        return None if plane.fit.scores is None else plane.fit.scores[places]
+    return Rows(data.points).times(plane.fit.coefficients, plane.rows[places]) + plane.fit.intercept
 
 
 def _pairwise_widths(classes: int, planes: list[Contest]) -> list[list[float | None]] | None:
@@ -75,13 +85,13 @@ def classifier_report(
 ) -> Json:
     assert data.dataset.labels is not None
     classes, used = data.dataset.labels.classes, data.weights > 0
-    shown = planes if len(planes) <= _PLANES_SHOWN else sorted(planes, key=_narrowness)[:_PLANES_SHOWN]
+    shown = planes if len(planes) <= _PLANES_SHOWN else sorted(planes, key=narrowness)[:_PLANES_SHOWN]
     _, spread = Rows(data.points).weighted_moments(data.weights)
     report: Json = {
         "classes": classes if len(classes) <= _CLASSES_PAIRED else None,
         "multiclass": request["multiclass"] if len(classes) > 2 else None,
         "training_errors": int((rows["prediction"] != rows["label"])[used].sum()) if rows["zone"].max() >= 0 else None,
-        "planes": [plane_report(data.dataset, plane, _own_scores(data, plane), spread) for plane in shown],
+        "planes": [plane_report(data.dataset, plane, own_scores(data, plane), spread) for plane in shown],
         "planes_omitted": len(planes) - len(shown),
         "plane_outcomes": dict(Counter(plane.fit.outcome.value for plane in planes)),
         "pairwise_widths": _pairwise_widths(len(classes), planes),

@@ -1,5 +1,6 @@
 """What a job leaves behind: a report in the database, and its evidence and model as blobs."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,8 +66,29 @@ class Evidence:
                 item[name] = value if meanings is None else meanings[value] if value >= 0 else None
         return items
 
+    def _labelled(self, row: int) -> Json:
+        return self.places.of(row) | {"label": self.meanings["label"][self.columns["label"][row]]}
+
+    def suspects(self, limit: int) -> list[Json]:
+        """The likeliest wrong labels, if there was a validation."""
+        if "suspect_rows" not in self.extras:
+            return []
+        parts = (self.extras[f"suspect_{part}"][:limit].tolist() for part in ("rows", "likely", "scores"))
+        return [
+            self._labelled(row) | {"likely_label": self.meanings["label"][likely], "score": score}
+            for row, likely, score in zip(*parts, strict=True)
+        ]
+
+    def conflicts(self) -> Json:
+        rows, starts = self.extras["conflict_rows"], self.extras["conflict_starts"]
+        groups = [rows[start:stop] for start, stop in itertools.pairwise(starts[:101])]
+        shown = [{"count": len(group), "rows": list(map(self._labelled, group[:20]))} for group in groups]
+        return {"conflicts": shown, "conflict_count": len(starts) - 1}
+
     def table(self) -> pa.Table:
-        columns = {"row": np.arange(self.rows), "id": self.places.ids, "line": self.places.lines}
+        columns = {"row": np.arange(self.rows), "id": self.places.ids, "line": None}
+        if self.places.lines is not None:
+            columns["line"] = pa.array(self.places.lines, mask=self.places.lines == 0)
         for name, column in self.columns.items():
             columns[name] = pa.array(column, from_pandas=True)
             if name in self.meanings:

@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from app.errors import Conflict, Gone, NotFound
+from app.errors import Conflict, NotFound
 from app.models.routes import Ref
 from app.reports import results
 from app.reports.results import Evidence
@@ -30,7 +30,7 @@ class RowPaging(Paging):
     format: Literal["json", "csv"] | None = Field(None, description="`csv`, or `Accept: text/csv`, gives all rows.")
 
 
-def _evidence(services: Services, result: str) -> Evidence:
+def evidence_of(services: Services, result: str) -> Evidence:
     return services.workspace.load(results.evidence_key(result), Evidence.from_bundle)
 
 
@@ -49,13 +49,13 @@ def get_model_report(ref: Ref, services: Service) -> Response:
 @router.get("/jobs/{id}/certificate", response_model=Certificate, responses=_OF_JOB)
 def get_job_certificate(id: str, services: Service) -> Response:
     """What a client needs to check the report against the data."""
-    return in_pieces(_evidence(services, services.jobs.result(id)).certificate, "application/json")
+    return in_pieces(evidence_of(services, services.jobs.result(id)).certificate, "application/json")
 
 
 @router.get("/models/{ref}/certificate", response_model=Certificate, responses=problems(NotFound))
 def get_model_certificate(ref: Ref, services: Service) -> Response:
     """The certificate of the job that made the model."""
-    return in_pieces(_evidence(services, services.catalogue.resolve(ref)["result"]).certificate, "application/json")
+    return in_pieces(evidence_of(services, services.catalogue.resolve(ref)["result"]).certificate, "application/json")
 
 
 @router.get("/jobs/{id}/rows", response_model=Page[JobRow], responses=gives("text/csv") | _OF_JOB)
@@ -66,7 +66,7 @@ def get_job_rows(
     accept: Annotated[str, Header(include_in_schema=False)] = "",
 ) -> Response:
     """What became of each row, in row order: in pages, or whole as CSV."""
-    evidence = _evidence(services, services.jobs.result(id))
+    evidence = evidence_of(services, services.jobs.result(id))
     if paging.format == "csv" or (paging.format is None and "text/csv" in accept):
         return StreamingResponse(csv_chunks(evidence.table()), media_type="text/csv")
     start = int(paging.cursor or 0)
@@ -79,7 +79,7 @@ def get_job_rows(
 @router.get("/jobs/{id}/tree", response_model=Tree, responses=_OF_JOB)
 def get_job_tree(id: str, services: Service) -> Response:
     """All of a hierarchy's merges, lowest first."""
-    merges = _evidence(services, services.jobs.result(id)).extras.get("merges")
+    merges = evidence_of(services, services.jobs.result(id)).extras.get("merges")
     if merges is None:
         raise Conflict("Only a job with the method hierarchical has a tree.")
     pairs, heights, sizes = merges[:, :2].astype(int), merges[:, 2].copy(), merges[:, 3].astype(int)
@@ -89,7 +89,7 @@ def get_job_tree(id: str, services: Service) -> Response:
 @router.get(
     "/jobs/{id}/points",
     response_class=Response,
-    responses=gives("application/octet-stream", description="An .npz file") | _OF_JOB | problems(Gone),
+    responses=gives("application/octet-stream", description="An .npz file") | _OF_JOB,
 )
 async def get_job_points(id: str, services: Service) -> Response:
     """The prepared points that the solver saw, as an `.npz` with `y` and `weights`. It needs the dataset."""

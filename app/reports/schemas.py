@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from app.datasets.schemas import Column
+from app.judging.schemas import CalibrationReport, Figures, Tuning
 from app.schema import Json, Label, Output, RowId, omitted
 
 Zone = Literal["outside", "edge", "inside", "misclassified"]
@@ -120,6 +121,9 @@ class Report(Output):
     planes_omitted: int | None = omitted()
     plane_outcomes: dict[str, int] | None = omitted("How many of all the planes had each outcome.")
     pairwise_widths: list[list[float | None]] | None = omitted("In the order of `classes`; 0 where not separable.")
+    validation: Figures | None = omitted("All out of fold.")
+    tuning: Tuning | None = omitted()
+    calibration: CalibrationReport | None = omitted()
     groups: list[Group] | None = omitted("Of more than 100, the largest.")
     groups_omitted: int | None = omitted()
     inertia: float | None = omitted("The weighted sum of squared distances from each row to its group's mean.")
@@ -143,6 +147,7 @@ class Certificate(Output):
     kernel: Json | None = None
     class_weights: Json | None = None
     threshold_ratio: float | None = omitted()
+    calibration: Json | None = omitted("A prediction's score is slope × the plane's score + offset.")
     preparation: Json = Field(description="prepared = (x − subtract)/divide or, for unit_norm, x/‖x‖.")
     planes: list[PlaneCertificate]
 

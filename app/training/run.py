@@ -21,6 +21,8 @@ from app.web.responses import to_json
 from app.workspace import Workspace
 from solver import Bounds, Budget, InvalidProblem
 
+_PROGRESS_INTERVAL = 0.1
+
 
 @dataclass(frozen=True)
 class Finished:
@@ -45,14 +47,24 @@ def train(workspace: Workspace, fields: Json, result: str, line: Line) -> Finish
     def progress(bounds: Json) -> Json:
         return {"seconds": time.monotonic() - started} | stage | {name: bounds.get(name) for name in asdict(Bounds())}
 
-    budget = Budget(
-        request.time_limit, should_stop=line.should_stop, on_progress=lambda bounds: line.send(progress(asdict(bounds)))
-    )
-    data = request.prepare(store.load(workspace, fields["dataset"]))
+    history: list[Json] = []
+    sent = started
+
+    def note(bounds: Bounds) -> None:
+        nonlocal sent
+        now = progress(asdict(bounds))
+        if stage.get("stage") == "training" and stage.get("planes") == 1:
+            history[:] = [*(history[::2] if len(history) >= 400 else history), now]
+        if time.monotonic() - sent > _PROGRESS_INTERVAL:
+            line.send(now)
+            sent = time.monotonic()
+
+    budget = Budget(request.time_limit, should_stop=line.should_stop, on_progress=note, interval=0.0005)
     try:
-        trained = request.train(data, Run(workspace.settings, budget, stage))
+        trained = request.train(store.load(workspace, fields["dataset"]), Run(workspace.settings, budget, stage))
     except InvalidProblem as error:
         raise Invalid(str(error)) from None
+    data = trained.data
     if line.should_stop():
         return None
     common = {"method": request.method, "outcome": trained.outcome}
@@ -68,13 +80,25 @@ def train(workspace: Workspace, fields: Json, result: str, line: Line) -> Finish
         seconds=time.monotonic() - started,
     ).model_dump(mode="json")
     certificate = to_json(common | trained.certificate | {"preparation": data.preparation.describe()})
-    evidence = Evidence(memoryview(certificate), data.dataset.places, trained.rows, trained.meanings, trained.extras)
+    last = progress(report["planes"][-1] if report["planes"] else {})
+    picture = to_json(
+        trained.picture
+        | {
+            "history": history
+            and [*history, last | {"seconds": history[-1]["seconds"]} if "validation" in report else last]
+        }
+    )
+    extras = trained.extras | {"picture": np.frombuffer(picture, np.uint8)}
+    evidence = Evidence(memoryview(certificate), data.dataset.places, trained.rows, trained.meanings, extras)
     workspace.blobs.put(evidence_key(result), evidence.to_bundle())
     about = None
     if trained.model is not None:
         workspace.blobs.put(model.blob_key(result), trained.model.to_bundle())
-        about = {"classes": trained.model.classes[: workspace.settings.max_classes], "features": features}
-    last = progress(report["planes"][-1] if report["planes"] else {})
+        about = {
+            "classes": trained.model.classes[: workspace.settings.max_classes],
+            "features": features,
+            "probabilities": trained.model.calibration is not None,
+        }
     return Finished(trained.request.model_dump(mode="json"), report, last, about)
 
 

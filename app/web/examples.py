@@ -55,6 +55,7 @@ _model = {
     "summary": _SUMMARY,
     "classes": ["a", "b"],
     "features": 2,
+    "probabilities": False,
     "request": _REQUEST,
     "links": {"self": f"/v1/models/{_MODEL}", "predict": f"/v1/models/{_MODEL}/predict"},
 }
@@ -82,6 +83,15 @@ _report = {
     "seconds": 0.002,
     "columns": _dataset["columns"],
     "planes": [_plane],
+}
+_figures = {
+    "rows": 4,
+    **dict.fromkeys(("accuracy", "balanced_accuracy", "macro_f1", "roc_auc"), 1.0),
+    "classes": ["a", "b"],
+    "per_class": [{"label": label, "count": 2, "precision": 1.0, "recall": 1.0, "f1": 1.0} for label in "ab"],
+    "confusion": [[2, 0], [0, 2]],
+    "most_confused": [],
+    "notes": [],
 }
 _certificate = {
     "method": "hard_margin",
@@ -115,6 +125,20 @@ EXAMPLES: dict[str, Json] = {
     "get_job_tree": {
         "response": {"merges": [[0, 1], [2, 3], [4, 5]], "merge_heights": [1, 1, 4.5], "sizes": [2, 2, 4]}
     },
+    "get_suspects": {
+        "response": {
+            "items": [{"row": 2, "label": "b", "likely_label": "a", "score": 0.4}],
+            "conflicts": [],
+            "conflict_count": 0,
+        }
+    },
+    "evaluate": {
+        "request": {"dataset": _DATASET},
+        "request text/csv": "x,y,label\n0,0,a\n3,1,b\n",
+        "response": _figures,
+    },
+    "get_job_page": {"response text/html": "<!doctype html>…"},
+    "get_model_page": {"response text/html": "<!doctype html>…"},
     "list_models": _page(_model),
     "get_model": {"response": _model},
     "get_model_report": {"response": _report},

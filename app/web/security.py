@@ -1,5 +1,6 @@
 """Who may call: with keys, whoever has one; without, programs on this machine but no web page from elsewhere."""
 
+import base64
 import hashlib
 import hmac
 import ipaddress
@@ -8,11 +9,12 @@ import re
 from pydantic import SecretStr
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app.errors import Forbidden, Problem, Unauthorized
+from app.errors import AskForPassword, Forbidden, Problem, Unauthorized
 from app.settings import Settings
 from app.web.problems import problem_response
 
 OPEN_PATHS = {"/healthz", "/readyz"}
+_FOREIGN = "The Origin header names another site. Web pages from elsewhere cannot use this service."
 _HOST = re.compile(r"(?:\[(?P<bracketed>[^\]]+)\]|(?P<plain>[^:]+))(?::[0-9]+)?")
 
 
@@ -34,6 +36,20 @@ def _among(key: bytes, digests: list[bytes]) -> bool:
     return sum(hmac.compare_digest(offered, digest) for digest in digests) > 0
 
 
+def _password(credentials: bytes) -> bytes:
+    try:
+        return base64.b64decode(credentials).partition(b":")[2]
+    except ValueError:
+        return b""
+
+
+def _is_cross_site(headers: dict[bytes, bytes]) -> bool:
+    """Sec-Fetch-Site, which pages cannot set, still holds where a proxy has rewritten Host."""
+    if b"origin" not in headers or headers.get(b"sec-fetch-site") == b"same-origin":
+        return False
+    return headers[b"origin"].partition(b"://")[2] != headers.get(b"host")
+
+
 class Guard:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app, self._keys = app, _digests(settings.api_keys)
@@ -47,10 +63,18 @@ class Guard:
         headers: dict[bytes, bytes] = dict(scope["headers"])
         if not self._keys:
             return self._from_elsewhere(headers)
-        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
-        if scope["path"] in OPEN_PATHS or (scheme.lower() == b"bearer" and _among(key.strip(), self._keys)):
+        if scope["path"] in OPEN_PATHS:
             return None
-        return Unauthorized("Send one of the service's keys in the header 'Authorization: Bearer KEY'.")
+        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+        if scheme.lower() == b"basic":
+            # A browser sends these by itself, so they must not count on another site's behalf.
+            if _is_cross_site(headers):
+                return Forbidden(_FOREIGN)
+            key = _password(key)
+        if scheme.lower() in (b"bearer", b"basic") and _among(key.strip(), self._keys):
+            return None
+        refusal = AskForPassword if headers.get(b"user-agent", b"").startswith(b"Mozilla/") else Unauthorized
+        return refusal("Send a key in the header 'Authorization: Bearer KEY' or, in a browser, as the password.")
 
     def _from_elsewhere(self, headers: dict[bytes, bytes]) -> Problem | None:
         host = headers.get(b"host", b"")
@@ -62,6 +86,6 @@ class Guard:
                     "in MAXMARGIN_API_KEYS."
                 )
             self._last_host = host
-        if headers.get(b"origin", b"http://" + host) != b"http://" + host:
-            return Forbidden("The Origin header names another site. Web pages from elsewhere cannot use this service.")
+        if _is_cross_site(headers):
+            return Forbidden(_FOREIGN)
         return None

@@ -44,7 +44,11 @@ class Decomposition:
         # Slow lines that stay in the cache may as well be exact, and then the proof needs no pass of its own.
         self._whole = cost > _SLOW_ENTRY and self._capacity(rows) > 0
         self._exact = CachedLines(rows, cost, self._capacity(rows)) if self._whole else Lines(rows, cost)
-        fits_single = not rows.cancels and 1e-12 < diagonal(rows).max() < 1e6 and 1e-20 < rows.squares.max() < 1e20
+        fits_single = (
+            len(rows.far) <= rows.count / 20
+            and 1e-12 < diagonal(rows).max() < 1e6
+            and 1e-20 < rows.squares.max() < 1e20
+        )
         self._single = rows.in_single() if fits_single and not self._whole else None
         self._face_at, self._patience = 0.0, _PATIENCE
         self._activate(problem.rows.all, self.alpha, self.scores)

@@ -20,8 +20,8 @@ from solver.kernels.functions import Kernel, Rbf
 from solver.rows import Raw, Rows, as_sparse, raw_form, squared_distance
 
 _DENSE_CHUNK, _SPARSE_CHUNK, _TILE = 512, 2**14, 2**17
-# Beyond this exponent ‖x‖² + ‖z‖² − 2x·z has lost too many digits, and near pairs are subtracted directly.
-_CANCELLATION = 1e3
+# Where gamma·‖x‖² is beyond this, ‖x‖² + ‖z‖² − 2x·z has lost too many digits, and near pairs are subtracted directly.
+_FAR = 200.0
 _LARGEST_DENSE_COPY = 2**26
 
 
@@ -109,14 +109,16 @@ def _add(target: Vector, factor: Any, line: Vector) -> None:
 @compiled
 def _spread(
     left: Raw, left_levels: Vector, rows: Index, right: Raw, inverted: Raw, right_levels: Vector, chunk: int,
-    shape: Vector, careful: bool, factors: Vector, targets: Index, starts: Index, out: Matrix,
+    shape: Vector, far: Index, factors: Vector, targets: Index, starts: Index, out: Matrix,
 ) -> None:  # fmt: skip
     """Add each row's kernel values with all of `right`, times its factors, to its target lines of `out`."""
     scale, offset, degree = shape[0], shape[1], int(shape[2])
+    rate = scale / 2 * math.log(2)
     height = max(1, min(len(rows), _TILE // min(chunk, len(right_levels))))
     space, base = np.empty(height * min(chunk, len(right_levels)), out.dtype), np.empty(chunk, out.dtype)
     for start in range(0, len(right_levels), chunk):
         levels = right_levels[start : start + chunk]
+        far_here = far[np.searchsorted(far, start) : np.searchsorted(far, start + chunk)]
         for top in range(0, len(rows), height):
             some = rows[top : top + height]
             tile = space[: len(some) * len(levels)].reshape((len(some), len(levels)))
@@ -125,14 +127,14 @@ def _spread(
                 line, own = tile[place], left_levels[some[place]]
                 if degree:
                     _polynomial(line, scale, offset, degree, base)
-                elif careful:
-                    for other in range(len(line)):
-                        near = scale * line[other] > (own + levels[other]) * (1 - 1e-13) - 60
-                        line[other] = squared_distance(left, some[place], right, start + other) if near else np.inf
-                    base[:] = 0
-                    _rbf(line, out.dtype.type(-scale / 2), offset, base)
                 else:
+                    doubtful = far_here if own > _FAR else far_here[:0]
+                    for other in doubtful:
+                        base[other - start] = line[other - start]
                     _rbf(line, scale, own, levels)
+                    for other in doubtful:
+                        if scale * base[other - start] > (own + right_levels[other]) * (1 - 1e-4) - 60:
+                            line[other - start] = np.expm1(-rate * squared_distance(left, some[place], right, other))
                 for entry in range(starts[top + place], starts[top + place + 1]):
                     _add(out[targets[entry], start : start + len(line)], factors[entry], line)
 
@@ -184,10 +186,10 @@ class KernelRows:
         if isinstance(kernel, Rbf):
             rate = kernel.gamma / math.log(2)
             self._shape, self._levels = np.array([2 * rate, 0, 0], self.real), (rate * self.squares).astype(self.real)
-            self.cancels = bool(self._levels.max(initial=0) > _CANCELLATION)
         else:
             self._shape = np.array([kernel.gamma, kernel.offset, kernel.degree], self.real)
-            self._levels, self.cancels = np.zeros(self.count, self.real), False
+            self._levels = np.zeros(self.count, self.real)
+        self.far = np.flatnonzero(self._levels > _FAR)
 
     def take(self, rows: Index) -> "KernelRows":
         points = self.points.take(rows, axis=0) if self.form is Form.DENSE else self.points[rows]
@@ -215,7 +217,7 @@ class KernelRows:
         """out[target] += factor·K(row, right), for the entries that `starts` gives each of `rows` as in CSR."""
         _spread(
             self._raw, self._levels, rows, right._raw, right._inverted, right._levels,
-            right._chunk, self._shape, self.cancels or right.cancels,
+            right._chunk, self._shape, right.far,
             np.array(factors, self.real), targets, starts, out,
         )  # fmt: skip
 

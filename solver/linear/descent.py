@@ -12,6 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from solver.arrays import Index, Vector, compiled
+from solver.duality import best_intercept
 from solver.linear.iterate import Iterate
 from solver.problem import Problem
 from solver.rows import Raw, Rows, add_row, row_dot
@@ -102,7 +103,7 @@ def row_cost(rows: Rows) -> float:
 
 
 class _Descent:
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, start: Vector | None) -> None:
         self.rows, self.signs, self.limits = problem.rows, problem.signs, problem.limits
         self.mean, spread = self.rows.moments
         self.mean_square = float(self.mean @ self.mean)
@@ -111,6 +112,11 @@ class _Descent:
         self.curvatures = np.maximum(self.rows.squares - 2 * self.along_mean + self.mean_square, 0) + self.penalty
         self.alpha, self.total, self.state = np.zeros(self.rows.count), np.zeros(self.rows.width), np.zeros(3)
         self.visits = 0
+        if start is not None:
+            self.alpha, self.total = start.copy(), self.rows.combine(start * self.signs)
+            self.state[_ALONG_MEAN] = self.total @ self.mean
+            scores = self.rows.times(self.total) - self.state[_ALONG_MEAN]
+            self.state[_INTERCEPT] = best_intercept(scores, self.signs, self.limits)
 
     def sweep(self, order: Index, reach: float) -> tuple[Index, float, float, float]:
         kept, gap, violation, gain, moved = _sweep(
@@ -151,9 +157,9 @@ class _Descent:
         return 0.0
 
 
-def coordinate_descent(problem: Problem, tolerance: float) -> Iterator[Iterate]:
+def coordinate_descent(problem: Problem, tolerance: float, start: Vector | None = None) -> Iterator[Iterate]:
     """Yield after every pass, for ever; the caller decides when another method would be quicker."""
-    descent = _Descent(problem)
+    descent = _Descent(problem, start)
     rows, alpha, hard = problem.rows, descent.alpha, problem.hard
     order, reach, cost = rows.all.copy(), np.inf, row_cost(rows)
     whole_at, target, violations = 0, tolerance, []

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from solver.arrays import Vector
 from solver.budget import Budget
 from solver.linear.active_set import WHOLE_POOL, active_set
 from solver.linear.certificate import SoftCertificate, pursue
@@ -26,12 +27,12 @@ def _newton_cost(problem: Problem) -> float:
     return 12 * passes + outer + 40 * (0.015 * order**3 + 4 * order**2)
 
 
-def _descent_while_promising(problem: Problem, tolerance: float) -> Iterator[Iterate]:
+def _descent_while_promising(problem: Problem, tolerance: float, start: Vector | None) -> Iterator[Iterate]:
     """Coordinate descent can be far quicker than Newton or stall, so it gets as long as Newton would need."""
     allowed = _newton_cost(problem)
     if allowed < 30 * problem.rows.count * row_cost(problem.rows):
         return
-    for iterate in coordinate_descent(problem, tolerance):
+    for iterate in coordinate_descent(problem, tolerance, start):
         yield iterate
         # Time is allowed in proportion to the digits gained.
         gained = math.log(min(iterate.gap, 1)) / math.log(min(tolerance, 0.5)) if iterate.gap > 0 else 1.0
@@ -39,11 +40,11 @@ def _descent_while_promising(problem: Problem, tolerance: float) -> Iterator[Ite
             return
 
 
-def solve_soft(problem: Problem, tolerance: float, budget: Budget) -> MarginFit:
+def solve_soft(problem: Problem, tolerance: float, budget: Budget, start: Vector | None) -> MarginFit:
     certificate = SoftCertificate(problem, tolerance)
-    rows, start = problem.rows, None
+    rows = problem.rows
     if rows.count > WHOLE_POOL:
-        pursue(_descent_while_promising(problem, tolerance), certificate, budget)
+        pursue(_descent_while_promising(problem, tolerance, start), certificate, budget)
         if not certificate.settled:
             start = pursue(newton(problem, tolerance), certificate, budget)
     if certificate.settled and rows.entries <= _EXACT_FINISH:

@@ -148,7 +148,7 @@ def test_each_thing_outlives_the_others_and_the_last_frees_the_space(server, cli
     model, report = f"/v1/models/{job['model']}", client.part(job, "report")
     assert client.delete(f"/v1/datasets/{job['request']['dataset']}").status_code == 204
     assert len(client.part(job, "rows")["items"]) == 4
-    refused(client.get(job["links"]["points"]), 410, "deleted")
+    refused(client.get(job["links"]["points"]), 404, "deleted")
     assert client.delete(job["links"]["self"]).status_code == 204
     assert client.read(f"{model}/report") == report
     assert client.read(f"{model}/certificate")["planes"][0]["rows"] == [1, 2]

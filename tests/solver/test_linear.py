@@ -150,11 +150,13 @@ def test_a_solver_that_is_stopped_has_true_bounds(steps):
 
 
 def test_watching_progress_does_not_change_the_answer(monkeypatch):
-    monkeypatch.setattr("solver.budget._REPORT_INTERVAL", 0)
     monkeypatch.setattr("solver.budget._REPORT_SHARE", np.inf)
     points, signs = gaussian(3000, 40, 0.3)
     seen = []
-    watched, plain = soft_margin(points, signs, budget=Budget(on_progress=seen.append)), soft_margin(points, signs)
+    watched, plain = (
+        soft_margin(points, signs, budget=Budget(on_progress=seen.append, interval=0)),
+        soft_margin(points, signs),
+    )
     assert np.array_equal(watched.coefficients, plain.coefficients)
     assert len(seen) > 3
     assert all(bounds.dual <= plain.primal and plain.dual <= bounds.primal for bounds in seen)

@@ -157,7 +157,9 @@ def _sparse(rows: list[Any], width: Any, settings: Settings) -> Any:
 def _numeric_records(records: list[Any], reading: Reading) -> Arrays | None:
     """The quick way for the usual prediction: records that have each of a model's columns, as numbers."""
     layout = reading.layout
-    if layout is None or not (layout.plain and layout.named) or layout.with_role("id") or reading.options.id:
+    if layout is None or not (layout.plain and layout.named) or reading.options.id:
+        return None
+    if any(column.name in records[0] for column in layout.extras):
         return None
     try:
         rows = [[record[column.name] for column in layout.inputs] for record in records]

@@ -74,7 +74,8 @@ class _Finder:
     def _is_heading_of_words(self, at: int) -> bool:
         """Where every column is text: a header's words are all different, and are not found again below."""
         row, layout = self._grid[at], self._reading.layout
-        if layout is not None and not layout.named:
+        known = {text for column in (layout.inputs if layout else ()) for text in column.categories or ()}
+        if known & set(row):
             return False
         below = [self._grid[other] for other in self._rows if other > at]
         fresh = not any(other[column] == row[column] for other in below for column in _sampled(self._width))

@@ -75,7 +75,7 @@ def read_libsvm(body: Body, reading: Reading) -> Arrays:
         points = points[:, 1:] if points.shape[1] > 1 else scipy.sparse.csr_array(points.shape)
     check_points(points, "The file")
     given = None
-    if reading.layout is None and not bare.all():
+    if not bare.all() and (reading.layout is None or np.isfinite(values).all()):
         given = labels.from_column(pa.array(values, mask=bare), reading.settings, typed=True, whole_numbers=True)
     places = Places(None, np.array(numbers))
     return Arrays("libsvm", points, given, places=places, open_ended=True, index_base=base, dropped=dropped)

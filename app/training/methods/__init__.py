@@ -26,8 +26,9 @@ def parse_request(fields: dict[str, Any]) -> Method:
     if not isinstance(name, str) or name not in METHODS:
         raise Invalid(f"Field 'method': {shown(name)} is not one of {listed(list(METHODS))}.")
     method = METHODS[name]
-    if unknown := [field for field in fields if field not in method.model_fields]:
-        raise Invalid(f"Unknown field {listed(unknown, 3)}. {name} takes {', '.join(method.model_fields)}.")
+    known = [about.alias or field for field, about in method.model_fields.items()]
+    if unknown := [field for field in fields if field not in known]:
+        raise Invalid(f"Unknown field {listed(unknown, 3)}. {name} takes {', '.join(known)}.")
     try:
         return method.model_validate(fields)
     except ValidationError as error:

@@ -39,7 +39,8 @@ class Run:
 @dataclass(frozen=True)
 class Trained:
     request: "Method"
-    """With the defaults that depend on the prepared points resolved too."""
+    """With what was tuned, and the defaults that depend on the prepared points, resolved too."""
+    data: Prepared
     outcome: str
     model: Model | None
     report: Json
@@ -48,6 +49,7 @@ class Trained:
     meanings: dict[str, list[Label]] = field(default_factory=dict)
     extras: Json = field(default_factory=dict)
     """Further arrays to keep with the evidence."""
+    picture: Json = field(default_factory=dict)
 
 
 class Method(Input, ABC):
@@ -85,11 +87,12 @@ class Method(Input, ABC):
     def row_weights(self, dataset: Dataset) -> Vector:
         return np.ones(dataset.rows) if dataset.weights is None else dataset.weights
 
-    def prepare(self, dataset: Dataset) -> Prepared:
+    def prepare(self, dataset: Dataset, weights: Vector | None = None) -> Prepared:
+        """All rows are prepared, by what is learnt from those that have weight."""
         assert self.scale is not None
-        points, weights = as_points(dataset.points), self.row_weights(dataset)
+        points, weights = as_points(dataset.points), self.row_weights(dataset) if weights is None else weights
         preparation = Preparation.learn(points, weights, dataset.layout, self.scale, centre=self.moves_origin)
         return Prepared(dataset, preparation.apply(points), weights, preparation)
 
     @abstractmethod
-    def train(self, data: Prepared, run: Run) -> Trained: ...
+    def train(self, dataset: Dataset, run: Run) -> Trained: ...

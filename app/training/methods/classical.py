@@ -1,5 +1,6 @@
 """The generalised portrait and the error-correction procedure."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Literal, Self
 
@@ -9,10 +10,11 @@ import solver
 from app.datasets.labels import label_text
 from app.datasets.schemas import DatasetDescription
 from app.errors import Invalid, listed, shown
-from app.schema import Json, Label
+from app.schema import Json, Label, Positive
 from app.training.methods.base import Prepared, Run
-from app.training.methods.margins import Positive, Tolerance
+from app.training.methods.margins import Tolerance
 from app.training.methods.supervised import Supervised
+from solver import MarginFit
 from solver.arrays import Index, Points, Vector
 from solver.classifier import Contest
 
@@ -42,10 +44,12 @@ class Portrait(Supervised):
     def terms(self, data: Prepared) -> Json:
         return super().terms(data) | {"threshold_ratio": self.threshold_ratio}
 
-    def solve(self, run: Run, points: Points, signs: Vector, weights: Vector) -> solver.MarginFit:
+    def solve(self, run: Run, points: Points, signs: Vector, weights: Vector, start: MarginFit | None) -> MarginFit:
         return solver.portrait(points, signs, self.threshold_ratio, self.tolerance, budget=run.budget)
 
-    def planes(self, data: Prepared, codes: Index, classes: int, run: Run) -> list[Contest]:
+    def planes(
+        self, data: Prepared, codes: Index, classes: int, run: Run, earlier: Sequence[Contest] = ()
+    ) -> list[Contest]:
         assert data.dataset.labels is not None
         if self.positive == data.dataset.labels.classes[1]:
             return super().planes(data, codes, classes, run)
@@ -74,7 +78,7 @@ class Perceptron(Supervised):
         passes = max(1000, 10**9 // (dataset.rows * (dataset.features + 20)))
         return super().resolve(dataset).filled(max_passes=passes)
 
-    def solve(self, run: Run, points: Points, signs: Vector, weights: Vector) -> solver.MarginFit:
+    def solve(self, run: Run, points: Points, signs: Vector, weights: Vector, start: MarginFit | None) -> MarginFit:
         assert self.max_passes is not None
         problem = points, signs, self.step, self.start, self.fit_intercept, self.max_passes
         return solver.perceptron(*problem, budget=run.budget)

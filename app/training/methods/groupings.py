@@ -11,6 +11,7 @@ from app.datasets.dataset import Dataset
 from app.datasets.schemas import DatasetDescription
 from app.errors import Invalid
 from app.models.model import Groups, Model
+from app.pages.pictures import picture_of_groups
 from app.reports.groups import grouping_report
 from app.schema import Json
 from app.settings import Settings, variable
@@ -36,14 +37,27 @@ class _Grouping(Method):
     @abstractmethod
     def solve(self, data: Prepared, run: Run) -> solver.Grouping: ...
 
-    def train(self, data: Prepared, run: Run) -> Trained:
+    def train(self, dataset: Dataset, run: Run) -> Trained:
+        data = self.prepare(dataset)
         found = self.solve(data, run)
         predictor = Groups(found.references, found.reference_groups)
         model = Model(data.dataset.layout, data.preparation, list(range(found.means.shape[0])), predictor)
         report = grouping_report(data, found, led=self.method == "leader")
-        extras: Json = {"merges": found.merges, "means": found.means if found.means.shape[0] <= 1000 else None}
+        extras: Json = {"merges": found.merges}
+        picture = picture_of_groups(data, found.groups)
         rows = {"group": found.groups.astype(np.int32)}
-        return Trained(self, found.outcome.value, model, report, {"planes": []}, rows, {"group": model.classes}, extras)
+        return Trained(
+            self,
+            data,
+            found.outcome.value,
+            model,
+            report,
+            {"planes": []},
+            rows,
+            {"group": model.classes},
+            extras,
+            picture,
+        )
 
 
 class KMeans(_Grouping):

@@ -6,20 +6,24 @@ import numpy as np
 from pydantic import Field, field_validator
 
 import solver
+from app.datasets.dataset import Dataset
 from app.datasets.labels import label_text
 from app.datasets.schemas import DatasetDescription
 from app.errors import Invalid, listed
+from app.judging.folds import Trials
+from app.judging.schemas import Grid
+from app.judging.tuning import search
 from app.models.model import make_kernel
-from app.schema import Input, Json
+from app.schema import Input, Json, Positive
 from app.training.methods.base import Prepared, Run
 from app.training.methods.supervised import Supervised
+from solver import MarginFit
 from solver.arrays import Points, Vector
 from solver.kernels.functions import Kernel
 
 Tolerance = Annotated[
     float, Field(ge=1e-9, lt=1, description="The relative gap between the bounds at which the answer is `optimal`.")
 ]
-Positive = Annotated[float, Field(ge=1e-30, le=1e30)]
 Gamma = Annotated[float | None, Field(ge=1e-250, le=1e250, description="Unset, 1/(features × their mean variance).")]
 
 
@@ -80,9 +84,23 @@ class SoftMargin(_Margin):
     class_weights: Literal["balanced"] | dict[str, Positive] | None = Field(
         None, description="`balanced` gives every class the same total weight. An object is keyed by the label's text."
     )
+    tune: bool | Grid = Field(
+        False, description="Choose c, gamma and scale out of fold. `true` searches those left unset."
+    )
+
+    @property
+    def needs_folds(self) -> bool:
+        return self.tune is not False or super().needs_folds
+
+    def tuned(self, dataset: Dataset, run: Run) -> tuple[Self, Trials | None]:
+        return search(self, self.tune, dataset, run) if isinstance(self.tune, Grid) else (self, None)
 
     def resolve(self, dataset: DatasetDescription) -> Self:
         request = super(SoftMargin, self.filled(c=1.0, scale="standard" if dataset.table else "none")).resolve(dataset)
+        if self.tune is not False:
+            grid = (Grid() if self.tune is True else self.tune).within(self.c, self.scale, self.kernel.model_dump())
+            open_ = {name: None for name in ("c", "scale") if getattr(grid, name) is not None}
+            request = request.model_copy(update=open_ | {"tune": grid})
         known = [label_text(entry.label) for entry in dataset.classes]
         if isinstance(self.class_weights, dict) and (unknown := sorted(self.class_weights.keys() - set(known))):
             raise Invalid(f"class_weights: {listed(unknown, 3)} is not a class. The classes are {listed(known)}.")
@@ -104,10 +122,10 @@ class SoftMargin(_Margin):
         weights = None if factors is None else dict(zip(names, factors.tolist(), strict=True))
         return super().terms(data) | {"c": self.c, "class_weights": weights}
 
-    def solve(self, run: Run, points: Points, signs: Vector, weights: Vector) -> solver.MarginFit:
+    def solve(self, run: Run, points: Points, signs: Vector, weights: Vector, start: MarginFit | None) -> MarginFit:
         assert self.c is not None
         problem = points, signs, self.c, weights, self.solver_kernel, self.tolerance
-        return solver.soft_margin(*problem, budget=run.budget, cache_size=run.settings.kernel_cache)
+        return solver.soft_margin(*problem, start=start, budget=run.budget, cache_size=run.settings.kernel_cache)
 
 
 class HardMargin(_Margin):
@@ -126,6 +144,6 @@ class HardMargin(_Margin):
     def prefers_pairs(self, dataset: DatasetDescription) -> bool:
         return True
 
-    def solve(self, run: Run, points: Points, signs: Vector, weights: Vector) -> solver.MarginFit:
+    def solve(self, run: Run, points: Points, signs: Vector, weights: Vector, start: MarginFit | None) -> MarginFit:
         problem, cache_size = (points, signs, self.solver_kernel, self.tolerance), run.settings.kernel_cache
         return solver.hard_margin(*problem, algorithm=self.algorithm, budget=run.budget, cache_size=cache_size)

@@ -1,18 +1,22 @@
 """What the methods that learn from labels share."""
 
 from abc import abstractmethod
-from collections import Counter
-from functools import partial
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from app.datasets.dataset import Dataset
 from app.datasets.labels import UNLABELLED
 from app.datasets.schemas import DatasetDescription
 from app.errors import Invalid, listed
+from app.judging.folds import Trials, cross_validate
+from app.judging.judgement import Judgement, judge
+from app.judging.schemas import Validate
 from app.models.model import Model, describe_kernel
+from app.pages.pictures import picture_of_planes
+from app.predictions.reasons import reasons_of
 from app.reports.classifiers import classifier_report, plane_certificates, row_columns
 from app.reports.planes import ZONES
 from app.schema import Json
@@ -21,7 +25,7 @@ from solver import MarginFit
 from solver.arrays import Index, Points, Vector
 from solver.classifier import Classifier, Contest, train_planes
 from solver.kernels.functions import Kernel
-from solver.multiclass import Strategy, prefers_pairs
+from solver.multiclass import Strategy, contests, prefers_pairs
 
 _MOST_PAIRED_CLASSES = 300
 # The job's outcome is the first of these that any plane has.
@@ -30,6 +34,17 @@ _OUTCOMES = ("not_separable", "no_portrait", "stopped", "optimal", "separated")
 
 class Supervised(Method):
     multiclass: Strategy | None = Field(None, description="Unset, chosen from the method and the data's shape.")
+    validation: Validate | None = Field(None, alias="validate", description="Score the model out of fold; or `true`.")
+    probabilities: bool = Field(False, description="Calibrate the scores out of fold, and give probabilities.")
+
+    @field_validator("validation", mode="before")
+    @classmethod
+    def _yes_or_no(cls, value: object) -> object:
+        return {} if value is True else None if value is False else value
+
+    @property
+    def needs_folds(self) -> bool:
+        return self.probabilities or self.validation is not None
 
     def resolve(self, dataset: DatasetDescription) -> Self:
         classes = len(dataset.classes)
@@ -45,10 +60,13 @@ class Supervised(Method):
         if self.multiclass == "one_vs_one" and classes > _MOST_PAIRED_CLASSES:
             raise Invalid(f"one_vs_one takes up to {_MOST_PAIRED_CLASSES} classes, not {classes:,}. Use one_vs_rest.")
         paired = classes == 2 or (classes <= _MOST_PAIRED_CLASSES and self.prefers_pairs(dataset))
-        return super().resolve(dataset).filled(multiclass="one_vs_one" if paired else "one_vs_rest")
+        if self.needs_folds and max(entry.count for entry in dataset.classes) < 2:
+            raise Invalid("Every class has one row, so no row can be held out to judge the model by.")
+        request = super().resolve(dataset).filled(multiclass="one_vs_one" if paired else "one_vs_rest")
+        return request.filled(validation=Validate()) if self.needs_folds else request
 
     def prefers_pairs(self, dataset: DatasetDescription) -> bool:
-        return prefers_pairs(dataset.rows, dataset.features, len(dataset.classes), dataset.sparse)
+        return prefers_pairs(dataset.rows, dataset.features, dataset.sparse)
 
     def row_weights(self, dataset: Dataset) -> Vector:
         assert dataset.labels is not None
@@ -71,34 +89,65 @@ class Supervised(Method):
         return {"c": None, "kernel": describe_kernel(self.solver_kernel), "class_weights": None}
 
     @abstractmethod
-    def solve(self, run: Run, points: Points, signs: Vector, weights: Vector) -> MarginFit: ...
+    def solve(self, run: Run, points: Points, signs: Vector, weights: Vector, start: MarginFit | None) -> MarginFit:
+        """`start` is this plane's answer at a smaller c, for a method that has a c."""
 
-    def planes(self, data: Prepared, codes: Index, classes: int, run: Run) -> list[Contest]:
+    def training_weights(self, data: Prepared) -> Vector:
+        assert data.dataset.labels is not None
+        factors = self.class_factors(data)
+        return data.weights if factors is None else data.weights * factors[data.dataset.labels.codes]
+
+    def planes(
+        self, data: Prepared, codes: Index, classes: int, run: Run, earlier: Sequence[Contest] = ()
+    ) -> list[Contest]:
         assert self.multiclass is not None
-        factors, planes = self.class_factors(data), list[Contest]()
-        weights = data.weights if factors is None else data.weights * factors[codes]
-        count = classes if classes > 2 and self.multiclass == "one_vs_rest" else classes * (classes - 1) // 2
-        run.stage.update(planes_done=0, planes=count)
-        for plane in train_planes(data.points, codes, weights, classes, self.multiclass, partial(self.solve, run)):
+        planes: list[Contest] = []
+
+        def solve(points: Points, signs: Vector, weights: Vector) -> MarginFit:
+            return self.solve(run, points, signs, weights, earlier[len(planes)].fit if earlier else None)
+
+        run.stage.update(planes_done=0, planes=len(contests(classes, self.multiclass)))
+        for plane in train_planes(data.points, codes, self.training_weights(data), classes, self.multiclass, solve):
             planes.append(plane)
             run.stage["planes_done"] = len(planes)
             run.budget.report(lambda: planes[-1].fit.bounds)
         return planes
 
-    def train(self, data: Prepared, run: Run) -> Trained:
-        request, labels = self.settle(data), data.dataset.labels
-        assert labels is not None
-        assert request.multiclass is not None
-        planes = request.planes(data, labels.codes.astype(np.int64), len(labels.classes), run)
-        outcomes = Counter(plane.fit.outcome.value for plane in planes)
-        outcome, classifier, model = next(filter(outcomes.__contains__, _OUTCOMES)), None, None
-        if all(plane.fit.intercept is not None for plane in planes):
-            classifier = Classifier.of(
-                planes, data.points, len(labels.classes), request.multiclass, request.solver_kernel
+    def classifier(self, data: Prepared, planes: list[Contest], classes: int) -> Classifier | None:
+        assert self.multiclass is not None
+        if any(plane.fit.intercept is None for plane in planes):
+            return None
+        return Classifier.of(planes, data.points, classes, self.multiclass, self.solver_kernel)
+
+    def tuned(self, dataset: Dataset, run: Run) -> tuple[Self, Trials | None]:
+        """The request to train with, and its scores out of fold if choosing it gave them."""
+        return self, None
+
+    def train(self, dataset: Dataset, run: Run) -> Trained:
+        assert dataset.labels is not None
+        chosen, trials = self.tuned(dataset, run)
+        data, classes = chosen.prepare(dataset), dataset.labels.classes
+        request, run.stage["stage"] = chosen.settle(data), "training"
+        planes = request.planes(data, dataset.labels.codes.astype(np.int64), len(classes), run)
+        outcomes = {plane.fit.outcome.value for plane in planes}
+        outcome, classifier = (
+            next(filter(outcomes.__contains__, _OUTCOMES)),
+            request.classifier(data, planes, len(classes)),
+        )
+        model, judgement, out_of_time = None, Judgement(), run.budget.ran_out
+        if classifier is not None:
+            if self.validation is not None:
+                trials = trials or cross_validate(chosen, dataset, run)
+                judgement = judge(trials, data, request.training_weights(data), calibrate=self.probabilities)
+            model = Model(
+                dataset.layout, data.preparation, classes, classifier, judgement.calibration, reasons_of(data, planes)
             )
-            model = Model(data.dataset.layout, data.preparation, labels.classes, classifier)
-        rows = row_columns(data, planes, classifier)
-        report = classifier_report(data, planes, rows, request.model_dump(), outcome, run.budget.ran_out)
-        certificate = request.terms(data) | {"planes": plane_certificates(labels.classes, planes)}
-        meanings = {"label": labels.classes, "prediction": labels.classes, "zone": ZONES}
-        return Trained(request, outcome, model, report, certificate, rows, meanings)
+        rows = row_columns(data, planes, classifier, judgement.calibration)
+        report = classifier_report(data, planes, rows, request.model_dump(), outcome, out_of_time)
+        report = judgement.added_to(report, rows, planes)
+        certificate = request.terms(data) | {"planes": plane_certificates(classes, planes)}
+        certificate |= {"calibration": judgement.calibration} if judgement.calibration else {}
+        meanings = {"label": classes, "prediction": classes, "zone": ZONES}
+        picture = picture_of_planes(data, planes, classifier)
+        outcome = "stopped" if judgement.cut_short else outcome
+        return Trained(request, data, outcome, model, report, certificate, rows, meanings, judgement.extras, picture)

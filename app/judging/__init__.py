@@ -1,0 +1,1 @@
+"""Whether a model is good, and which labels are wrong."""

@@ -1,0 +1,67 @@
+"""A model's figures on labelled points that it was not trained on."""
+
+import numpy as np
+
+from app.datasets import store
+from app.datasets.labels import UNLABELLED, Labels, label_text
+from app.datasets.matching import dataset_in_layout, in_layout
+from app.datasets.options import with_fields
+from app.datasets.readers import plain, read_plain
+from app.datasets.readers.documents import is_json, parse, read_document
+from app.datasets.readers.unwrapping import Unwrapper
+from app.datasets.schemas import FileOptions, ReadOptions
+from app.datasets.sources import Reading
+from app.errors import Invalid, listed
+from app.judging.metrics import figures
+from app.judging.schemas import Figures
+from app.models.model import Groups, Model
+from app.predictions.answer import load_model
+from app.web.bodies import Body
+from app.workspace import Workspace
+from solver.arrays import Points, Vector
+
+
+def _labelled_points(
+    workspace: Workspace, model: Model, body: Body, options: FileOptions
+) -> tuple[Points, Labels | None, Vector | None]:
+    with Unwrapper(workspace.settings) as unwrapper:
+        file, fields = unwrapper.form(body)
+        reading = Reading(ReadOptions(**with_fields(options, fields).model_dump()), workspace.settings, model.layout)
+        file = plain(file, reading, unwrapper)
+        document = parse(file, workspace.settings) if is_json(file) else None
+        if isinstance(document, dict) and "dataset" in document:
+            if unknown := [field for field in document if field != "dataset"]:
+                raise Invalid(f"Unknown field {listed(unknown, 3)}. An evaluation takes only dataset.")
+            if isinstance(document["dataset"], str):
+                dataset = store.load(workspace, document["dataset"])
+                return dataset_in_layout(dataset, model.layout), dataset.labels, dataset.weights
+            source = read_document(document["dataset"], reading)
+        else:
+            source = read_plain(file, reading, unwrapper) if document is None else read_document(document, reading)
+        new = in_layout(source, reading, labelled=True)
+        return new.points, new.labels, new.weights
+
+
+def evaluate(workspace: Workspace, result: str, body: Body, options: FileOptions) -> Figures:
+    model = load_model(workspace, result)
+    if isinstance(model.predictor, Groups):
+        raise Invalid("A grouping has no labels to be right or wrong about.")
+    points, labels, weights = _labelled_points(workspace, model, body, options)
+    weights = np.ones(points.shape[0]) if weights is None else weights
+    if labels is None or not len(rows := np.flatnonzero((labels.codes != UNLABELLED) & (weights > 0))):
+        raise Invalid("The points have no labels to compare the predictions with.")
+    # A file spells every label as text, so 1 and "1" are one class here.
+    places = {label_text(label): place for place, label in enumerate(model.classes)} | {
+        label: place for place, label in enumerate(model.classes) if not isinstance(label, str)
+    }
+    found = [places.get(label, places.get(label_text(label))) for label in labels.classes]
+    strangers = [label for label, place in zip(labels.classes, found, strict=True) if place is None]
+    if len(strangers) == len(found):
+        raise Invalid(f"The labels, {listed(strangers, 5)}, are none of the model's: {listed(model.classes, 5)}.")
+    further = iter(range(len(model.classes), len(model.classes) + len(strangers)))
+    truth = np.array([next(further) if place is None else place for place in found])[labels.codes[rows]]
+    _, scores = model.decide(points if len(rows) == len(weights) else points[rows])
+    assert scores is not None
+    answer = figures(model.classes + strangers, truth, scores, weights[rows], calibrated=model.calibration is not None)
+    answer.notes += [f"The model has no class {listed(strangers, 5)}; such rows count as wrong."] * bool(strangers)
+    return answer

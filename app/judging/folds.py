@@ -1,0 +1,102 @@
+"""Scores for rows that a model was not trained on. Filling, scaling and gamma are learnt inside each fold."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from app.datasets.dataset import Dataset
+from app.errors import listed
+from app.judging.schemas import Tuning
+from solver.arrays import Index, Matrix, Vector
+from solver.classifier import Contest
+
+if TYPE_CHECKING:
+    from app.training.methods.base import Run
+    from app.training.methods.supervised import Supervised
+
+# A fold's plane only has to rank rows, which it does long before its objective is settled.
+_FOLD_TOLERANCE = 1e-3
+
+
+@dataclass
+class Trials:
+    """Out-of-fold scores, fold by fold. A class that a fold's training rows lack has the score −∞."""
+
+    folds: int
+    notes: list[str]
+    rows: list[Index] = field(default_factory=list)
+    scores: list[Matrix] = field(default_factory=list)
+    tuning: Tuning | None = None
+    cut_short: bool = False
+
+
+def split(request: "Supervised", dataset: Dataset) -> tuple[list[Index], list[str]]:
+    """The rows that each fold holds out, stratified and seeded; and what there is to say of that."""
+    from sklearn.model_selection import StratifiedKFold  # slow to import
+
+    assert dataset.labels is not None
+    assert request.validation is not None
+    used, wanted = np.flatnonzero(request.row_weights(dataset)), request.validation.folds
+    codes = dataset.labels.codes[used]
+    counts, notes = np.bincount(codes), []
+    folds = min(wanted, int(counts.max()))
+    if folds < wanted:
+        notes.append(f"No class has more than {folds} rows, so there are {folds} folds and not {wanted}.")
+    if len(rare := np.flatnonzero(counts < folds)):
+        names = listed([dataset.labels.classes[code] for code in rare], 5)
+        alone = " A class of one row cannot be learnt while that row is held out." if counts.min() == 1 else ""
+        notes.append(f"The class {names} has fewer rows than there are folds, so its figures are rough.{alone}")
+    if folds < 2:
+        return [], notes
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        parts = StratifiedKFold(folds, shuffle=True, random_state=request.validation.seed).split(used, codes)
+        return [used[held] for _, held in parts], notes
+
+
+class Fold:
+    def __init__(self, request: "Supervised", dataset: Dataset, held: Index) -> None:
+        assert dataset.labels is not None
+        weights = request.row_weights(dataset).copy()
+        weights[held] = 0.0
+        self.data, self._classes = request.prepare(dataset, weights), len(dataset.labels.classes)
+        self._held, self._present = self.data.points[held], np.unique(dataset.labels.codes[weights > 0])
+        self._codes = np.searchsorted(self._present, dataset.labels.codes)
+
+    def score(
+        self, request: "Supervised", run: "Run", tolerance: float, earlier: Sequence[Contest] = ()
+    ) -> tuple[Vector | Matrix | None, list[Contest]]:
+        """The held-out rows' scores, or None if time ran out or there is no plane; and the planes."""
+        count, present, planes = self._held.shape[0], self._present, list[Contest]()
+        found = np.zeros((count, 1))
+        if len(present) > 1:
+            if hasattr(request, "tolerance"):
+                request = request.model_copy(update={"tolerance": max(request.tolerance, tolerance)})
+            request = request.settle(self.data)
+            planes = request.planes(self.data, self._codes, len(present), run, earlier)
+            if run.budget.ran_out or (classifier := request.classifier(self.data, planes, len(present))) is None:
+                return None, planes
+            found = classifier.scores(self._held)
+        run.stage["fits_done"] += 1
+        if len(present) == self._classes:
+            return found, planes
+        scores = np.full((count, self._classes), -np.inf)
+        scores[:, present] = np.column_stack([-found, found]) if found.ndim == 1 else found
+        return (scores[:, 1] - scores[:, 0] if self._classes == 2 else scores), planes
+
+
+def cross_validate(request: "Supervised", dataset: Dataset, run: "Run") -> Trials:
+    held_out, notes = split(request, dataset)
+    trials = Trials(len(held_out), notes)
+    run.stage.update(stage="validating", fits_done=0, fits=len(held_out))
+    for held in held_out:
+        scores, _ = Fold(request, dataset, held).score(request, run, _FOLD_TOLERANCE)
+        if scores is not None:
+            trials.rows.append(held)
+            trials.scores.append(scores)
+        elif run.budget.ran_out:
+            trials.cut_short = True
+            break
+    return trials

@@ -1,0 +1,108 @@
+"""What out-of-fold scores say: the figures, the calibration, and the rows whose labels look wrong."""
+
+import itertools
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from app.judging.folds import Trials
+from app.judging.metrics import figures
+from app.judging.schemas import CalibrationReport, Figures, Tuning
+from app.reports.planes import ZONES
+from app.schema import Json
+from solver.arrays import Index, Matrix, Vector
+from solver.calibration import Calibration
+from solver.calibration import calibrate as fit_calibration
+from solver.classifier import Contest
+from solver.conflicts import conflicts
+from solver.multiclass import leads
+from solver.rows import Rows
+
+if TYPE_CHECKING:
+    from app.training.methods.base import Prepared
+
+_CONFLICTS_COUNTED = 10_000
+
+
+@dataclass(frozen=True)
+class Judgement:
+    validation: Figures | None = None
+    tuning: Tuning | None = None
+    calibration: Calibration | None = None
+    extras: Json = field(default_factory=dict)
+    cut_short: bool = False
+
+    def _calibration_report(self, rows: Json, planes: list[Contest]) -> CalibrationReport | None:
+        if self.calibration is None:
+            return None
+        slope, offset, used = self.calibration.slope, self.calibration.offset, rows["zone"] >= 0
+        changed = (rows["prediction"] != rows["label"]) != (rows["zone"] == ZONES.index("misclassified"))
+        report = CalibrationReport(slope=slope, offset=offset, labels_changed=np.count_nonzero(changed[used]))
+        if len(planes) == 1:
+            report.threshold, width = -offset / slope, planes[0].fit.width
+            report.threshold_distance = width and abs(report.threshold) * width / 2
+        return report
+
+    def added_to(self, report: Json, rows: Json, planes: list[Contest]) -> Json:
+        summary, advice, calibration = report["summary"], list(report["advice"]), self._calibration_report(rows, planes)
+        if self.validation is not None:
+            summary = f"{summary[:-1]}; on rows held out, {self.validation.accuracy:.1%} are right."
+            advice = [line for line in advice if "violators" not in line]
+            advice += ["See the model's suspects, the rows whose labels are most likely wrong."] * (
+                self.validation.accuracy < 1
+            )
+        if calibration is not None and calibration.labels_changed and calibration.threshold is not None:
+            advice.append(
+                f"Labels follow the probabilities, which moves the threshold from the plane's score 0 to "
+                f"{calibration.threshold:.3g} and changes {calibration.labels_changed:,} of the training rows' labels."
+            )
+        if self.cut_short:
+            summary = f"Time ran out before all folds were done, but {summary[0].lower()}{summary[1:]}"
+            advice.insert(0, 'Raise "time_limit".')
+        judged = {"validation": self.validation, "tuning": self.tuning, "calibration": calibration}
+        return report | judged | {"summary": summary, "advice": advice}
+
+
+def _suspects(rows: Index, truth: Index, scores: Vector | Matrix) -> Json:
+    doubt = -leads(scores, truth)
+    if scores.ndim == 1:
+        likely = 1 - truth
+    else:
+        others = scores.copy()
+        others[np.arange(len(truth)), truth] = -np.inf
+        likely = others.argmax(axis=1)
+    order = np.lexsort((rows, -doubt))
+    order = order[np.isfinite(doubt[order])]  # nothing is known of a row whose class its fold did not have
+    return {
+        "suspect_rows": rows[order],
+        "suspect_scores": doubt[order],
+        "suspect_likely": likely[order].astype(np.int32),
+    }
+
+
+def _conflicts(data: "Prepared") -> Json:
+    assert data.dataset.labels is not None
+    found = conflicts(Rows(data.points), data.dataset.labels.codes, np.flatnonzero(data.weights))
+    groups = sorted(itertools.islice(found, _CONFLICTS_COUNTED), key=lambda group: group[0])
+    starts = np.cumsum([0, *map(len, groups)])
+    return {"conflict_rows": np.concatenate([np.empty(0, np.int64), *groups]), "conflict_starts": starts}
+
+
+def judge(trials: Trials, data: "Prepared", training_weights: Vector, *, calibrate: bool) -> Judgement:
+    """The calibration is fitted with the training weights, or else its offset would undo the class weights."""
+    assert data.dataset.labels is not None
+    if not trials.scores:
+        return Judgement(tuning=trials.tuning, cut_short=trials.cut_short)
+    rows, scores = np.concatenate(trials.rows), np.concatenate(trials.scores)
+    truth, calibration = data.dataset.labels.codes[rows].astype(np.int64), None
+    extras = _suspects(rows, truth, scores) | _conflicts(data)
+    known, reach = np.isfinite(leads(scores, truth)), np.abs(scores).max(where=np.isfinite(scores), initial=0) + 1
+    scores = np.clip(scores, -reach, reach)
+    if calibrate:
+        chosen = known if known.any() else ~known
+        calibration = fit_calibration(scores[chosen], truth[chosen], training_weights[rows[chosen]])
+        scores = calibration.apply(scores)
+    validation = figures(data.dataset.labels.classes, truth, scores, data.weights[rows], calibrated=calibrate)
+    validation.folds, validation.notes = len(trials.rows), trials.notes
+    return Judgement(validation, trials.tuning, calibration, extras, trials.cut_short)

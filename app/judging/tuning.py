@@ -1,0 +1,163 @@
+"""Choosing c, gamma and scale. Candidates race fold by fold, and those clearly behind the leader are dropped."""
+
+import itertools
+import math
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, TypeVar, cast
+
+import numpy as np
+
+from app.datasets.dataset import Dataset
+from app.judging.folds import Fold, Trials, split
+from app.judging.metrics import measure
+from app.judging.schemas import Candidate, Grid, Metric, Tuning
+from app.training.preparation import Scale
+from solver import default_gamma
+from solver.arrays import Index, Matrix, Vector
+from solver.classifier import Contest
+from solver.multiclass import winners
+
+if TYPE_CHECKING:
+    from app.training.methods.base import Run
+    from app.training.methods.margins import SoftMargin
+
+Request = TypeVar("Request", bound="SoftMargin")
+_SEARCH_TOLERANCE = 1e-2
+_SEARCH_SHARE = 0.75  # of the time limit; the rest is for the winner
+_CLEARLY = 2.0  # standard errors
+_NOTE = "The winner was chosen for its score on these same folds, so that score is a little optimistic."
+
+
+@dataclass(eq=False)
+class _Runner:
+    scale: Scale
+    gamma: float | None
+    """Itself, or a factor of its default."""
+    c: float
+    scores: list[Matrix] = field(default_factory=list)
+    predicted: Index = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+    score: float = -1.0
+    folds: int = 0
+
+
+class _Race:
+    def __init__(self, request: "SoftMargin", grid: Grid, dataset: Dataset, run: "Run") -> None:
+        assert dataset.labels is not None
+        self._request, self._grid, self._dataset, self._run = request, grid, dataset, run
+        self._codes, self._weights = dataset.labels.codes.astype(np.int64), request.row_weights(dataset)
+        self._rows = np.empty(0, dtype=np.int64)
+        scales, values = (
+            dict.fromkeys(grid.scale or [request.scale or "none"]),
+            sorted(set(grid.c or [request.c or 1.0])),
+        )
+        # Likely winners go first, so that the others can be dropped sooner.
+        factors = sorted(set(grid.gamma_factors or []), key=lambda factor: (abs(math.log(factor)), factor))
+        gammas: list[float | None] = [*dict.fromkeys(grid.gamma or factors)] or [None]
+        order = sorted(scales, key=lambda scale: (scale == "standard") != dataset.layout.table)
+        self.everyone = [_Runner(*choice) for choice in itertools.product(order, gammas, values)]
+        self.running = list(self.everyone)
+
+    def request_for(self, runner: _Runner, unit: float) -> "SoftMargin":
+        """`unit` is gamma's default on the points in hand."""
+        request = self._request.model_copy(update={"c": runner.c, "scale": runner.scale})
+        return request if runner.gamma is None else request.with_gamma(runner.gamma * (1 if self._grid.gamma else unit))
+
+    def _behind(self, runner: _Runner, leader: _Runner) -> bool:
+        """Whether the gap is well beyond what the rows on which the two disagree could give by chance."""
+        truth, weights = self._codes[self._rows], self._weights[self._rows]
+        shares = _shares(self._grid.metric, truth, weights)
+        differ = (runner.predicted == truth) != (leader.predicted == truth)
+        return bool(leader.score - runner.score > _CLEARLY * np.sqrt(shares[differ] @ shares[differ]))
+
+    def _path(self, fold: Fold, unit: float, runners: list[_Runner], done: list[_Runner]) -> bool:
+        """Up through the values of c, each started from the one before. Returns False if time ran out."""
+        planes: list[Contest] = []
+        scores, best = None, runners[0]
+        for runner in runners:
+            if scores is None or not self._is_hard(planes, runner, runners):
+                scores, planes = fold.score(self.request_for(runner, unit), self._run, _SEARCH_TOLERANCE, planes)
+                if scores is None:
+                    return False
+            runner.scores.append(scores.astype(np.float32))
+            runner.predicted, runner.folds = np.r_[runner.predicted, winners(scores)], runner.folds + 1
+            runner.score = measure(
+                self._grid.metric, self._codes[self._rows], runner.predicted, self._weights[self._rows]
+            )
+            done.append(runner)
+            leader, peak = max(done, key=lambda other: other.score), best.score
+            # Past its peak, a path does not come back; but at a tiny c, it has not yet left the floor.
+            left_floor = not all(map(_is_at_floor, planes))
+            if runner is not best and runner.score <= peak and left_floor and self._behind(runner, leader):
+                break
+            best = runner if runner.score >= peak else best
+        return True
+
+    def _is_hard(self, planes: list[Contest], runner: _Runner, runners: list[_Runner]) -> bool:
+        """Whether no multiplier reached its limit at the c before, in which case a larger c changes nothing."""
+        c = runners[runners.index(runner) - 1].c
+        plain = self._request.class_weights is None
+        return plain and all(
+            (plane.fit.multipliers < 0.99 * c * self._weights[plane.rows[plane.fit.rows]]).all() for plane in planes
+        )
+
+    def lap(self, held: Index) -> bool:
+        self._rows, done, in_time = np.r_[self._rows, held], list[_Runner](), True
+        for scale, alike in itertools.groupby(self.running, lambda runner: runner.scale):
+            fold = Fold(self._request.model_copy(update={"scale": scale}), self._dataset, held)
+            unit = default_gamma(fold.data.points, fold.data.weights) if self._grid.gamma_factors else 1.0
+            for _, path in itertools.groupby(alike, lambda runner: runner.gamma):
+                in_time = in_time and self._path(fold, unit, list(path), done)
+            if not in_time:
+                break
+        if done and (in_time or done[0].folds == 1):
+            ranked = sorted(done, key=lambda runner: -runner.score)
+            kept = [runner for runner in ranked if not self._behind(runner, ranked[0])][: max(4, len(ranked) // 2)]
+            self.running = [runner for runner in done if runner in kept]
+        for runner in self.everyone:
+            runner.scores = runner.scores if runner in self.running else []
+        return in_time
+
+
+def _is_at_floor(plane: Contest) -> bool:
+    """At a tiny c the band is so wide that it holds all of the smaller class, and as many rows of the other."""
+    return bool(len(plane.fit.rows) >= 0.95 * (len(plane.signs) - abs(plane.signs.sum())))
+
+
+def _shares(metric: Metric, truth: Index, weights: Vector) -> Vector:
+    """About what each row counts for in the metric."""
+    if metric == "accuracy":
+        return np.asarray(weights / weights.sum())
+    totals = np.bincount(truth, weights)
+    return np.asarray(weights / totals[truth] / np.count_nonzero(totals))
+
+
+def search(request: Request, grid: Grid, dataset: Dataset, run: "Run") -> tuple[Request, Trials]:
+    held_out, notes = split(request, dataset)
+    race = _Race(request, grid, dataset, replace(run, budget=run.budget.part(_SEARCH_SHARE)))
+    run.stage.update(stage="tuning", fits_done=0)
+    laps = 0
+    for held in held_out:
+        run.stage["fits"] = run.stage["fits_done"] + len(race.running) * (len(held_out) - laps)
+        if not race.lap(held):
+            break
+        laps += 1
+    # Of equal scores, the smallest c has the widest band.
+    winner = max(race.running, key=lambda runner: (runner.folds, runner.score, -runner.c))
+    units = {}
+    for scale in {runner.scale for runner in race.everyone} if grid.gamma_factors else ():
+        data = request.model_copy(update={"scale": scale}).prepare(dataset)
+        units[scale] = default_gamma(data.points, data.weights)
+
+    def described(runner: _Runner) -> Candidate:
+        gamma = runner.gamma and runner.gamma * units.get(runner.scale, 1.0)
+        score = runner.score if runner.folds else None
+        return Candidate(c=runner.c, gamma=gamma, scale=runner.scale, score=score, folds=runner.folds)
+
+    shown = sorted(race.everyone, key=lambda runner: (-runner.folds, -runner.score))[:200]
+    candidates = [described(runner) for runner in race.everyone if runner in shown]
+    tuning = Tuning(
+        metric=grid.metric, best=described(winner), candidates=candidates, fits=run.stage["fits_done"], note=_NOTE
+    )
+    scores = [fold.astype(np.float64) for fold in winner.scores]
+    trials = Trials(len(held_out), [*notes, _NOTE], held_out[: len(scores)], scores, tuning, laps < len(held_out))
+    return cast(Request, race.request_for(winner, units.get(winner.scale, 1.0))), trials
