@@ -6,11 +6,13 @@ from fastapi import FastAPI
 
 from app import __version__, health
 from app.datasets import routes as datasets
+from app.export import routes as export
 from app.jobs import routes as jobs
 from app.judging import routes as judging
 from app.models import routes as models
 from app.pages import routes as pages
 from app.predictions import routes as predictions
+from app.protocol import routes as protocol
 from app.reports import routes as reports
 from app.services import Services
 from app.web.problems import handle_errors
@@ -28,7 +30,7 @@ def create_api() -> FastAPI:
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    for feature in (predictions, datasets, jobs, models, reports, judging, pages, health):
+    for feature in (predictions, datasets, jobs, models, reports, judging, pages, export, protocol, health):
         app.include_router(feature.router)
     pages.add_static_pages(app)
     handle_errors(app)

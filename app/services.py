@@ -80,12 +80,14 @@ class Services:
     async def work_on(self, body: Body, function: Callable[[], Result]) -> Result:
         return await (asyncio.to_thread(function) if is_light(body) else self.heavy(function))
 
-    async def download(self, write: Callable[[IO[bytes]], None], name: str) -> Response:
+    async def download(
+        self, write: Callable[[IO[bytes]], None], name: str, media_type: str = "application/octet-stream"
+    ) -> Response:
         """A file of any size that a helper writes."""
         with self.spool.new_file() as file:
             await self.heavy(partial(_write_to, Path(file.name), write))
             content = Body(Path(file.name)).content()  # the mapping outlives the file's name
-        response = in_pieces(content, "application/octet-stream")
+        response = in_pieces(content, media_type)
         response.headers["Content-Disposition"] = f'attachment; filename="{name}"'
         return response
 

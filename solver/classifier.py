@@ -114,10 +114,14 @@ class Classifier:
     def _by_column(self) -> Matrix:
         return np.ascontiguousarray(self.factors.T)
 
-    def scores(self, points: Points) -> Vector | Matrix:
-        """One a row for two classes, above 0 for the second; else one a class, the highest winning."""
+    def in_batches(self, points: Points) -> Iterator[Matrix]:
+        """The planes' scores, for a bounded number of rows at a time."""
         count, step = points.shape[0], max(256, _BATCH_CELLS // len(self.intercepts))
         step = step if self.kernel is None else min(step, 2**14)
-        parts = (points,) if count <= step else (points[start : start + step] for start in range(0, count, step))
-        scores = [class_scores(self.plane_scores(part), self.classes, self.strategy) for part in parts]
+        for start in range(0, count, step):
+            yield self.plane_scores(points if count <= step else points[start : start + step])
+
+    def scores(self, points: Points) -> Vector | Matrix:
+        """One a row for two classes, above 0 for the second; else one a class, the highest winning."""
+        scores = [class_scores(batch, self.classes, self.strategy) for batch in self.in_batches(points)]
         return scores[0] if len(scores) == 1 else np.concatenate(scores)

@@ -49,6 +49,19 @@ def class_scores(plane_scores: Matrix, classes: int, strategy: Strategy) -> Vect
     return scores.T
 
 
+def class_fits(plane_scores: Matrix, classes: int, strategy: Strategy) -> Vector | Matrix:
+    """How well each class would do as a row's label. For pairs, that is less the hinge loss summed over all of them.
+
+    A class's worst pair alone, which decides the label, is too noisy to rank wrong labels by.
+    """
+    if classes == 2 or strategy == "one_vs_rest":
+        return class_scores(plane_scores, classes, strategy)
+    fits, (positive, negative) = np.zeros((classes, plane_scores.shape[1])), np.array(contests(classes, strategy)).T
+    np.add.at(fits, positive, np.minimum(plane_scores - 1, 0))
+    np.add.at(fits, negative, np.minimum(-plane_scores - 1, 0))
+    return fits.T
+
+
 def winners(scores: Vector | Matrix) -> Index:
     return (scores > 0).astype(np.int64) if scores.ndim == 1 else scores.argmax(axis=1)
 

@@ -1,11 +1,13 @@
 """Real data through the API. These skip without the folder of public sets."""
 
+import subprocess
+
 import numpy as np
 import pytest
 
 from benchmarks.data import Sets
 from tests import oracles
-from tests.service import npz, refused
+from tests.service import BIN, npz, refused
 
 SEPARABLE = {"mushrooms": 0.549919421, "leukemia": 27.2017421, "sms_tfidf": 0.07452}
 SETS = [*SEPARABLE, "a9a", "banking77_emb", "ijcnn1", "letter", "magic", "mnist5k", "news20_tfidf", "pendigits", "skin"]
@@ -87,3 +89,13 @@ def test_rbf_at_its_defaults_knows_the_penguins(client, public_data):
     content = (public_data / "files" / "penguins.csv").read_bytes()
     job = client.train(client.upload(content, label="species", ignore="island,sex,year")["id"], kernel={"type": "rbf"})
     assert client.part(job, "report")["training_errors"] < 0.03 * 344
+
+
+def test_verify_accepts_the_titanic_until_a_support_rows_label_changes(server, client, public_data, tmp_path):
+    lines, copy = (public_data / "files" / "titanic.csv").read_text().splitlines(), tmp_path / "titanic.csv"
+    job = client.train(client.upload("\n".join(lines).encode(), label="Survived")["id"])
+    line = client.part(job, "certificate")["planes"][0]["rows"][0] + 1
+    number, survived, rest = lines[line].split(",", 2)
+    for label, code in ((survived, 0), (1 - int(survived), 5)):
+        copy.write_text("\n".join([*lines[:line], f"{number},{label},{rest}", *lines[line + 1 :]]))
+        assert subprocess.run([BIN / "maxmargin", "verify", job["model"], copy, "--url", server.url]).returncode == code

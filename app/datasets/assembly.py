@@ -14,10 +14,10 @@ from app.datasets.columns import likely_labels, understand
 from app.datasets.dataset import Dataset, Places
 from app.datasets.encoding import encode
 from app.datasets.layout import Layout
+from app.datasets.matrices import as_dense
 from app.datasets.schemas import Column
 from app.datasets.sources import Arrays, Reading, Table, check_weights, unique_names
 from app.errors import Invalid, listed
-from solver.arrays import as_dense
 
 _TYPED_TEXT = ("json", "parquet", "arrow")
 

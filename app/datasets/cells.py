@@ -13,9 +13,9 @@ import pydantic_core
 from numpy.typing import NDArray
 
 from app.datasets import spelling
+from app.datasets.matrices import Mask, Matrix, Vector
 from app.datasets.sources import Reading, Table
 from app.errors import Invalid
-from solver.arrays import Mask, Matrix, Vector
 
 Order = Literal["day_first", "month_first"]
 # Days are counted as spreadsheets count them, so that a date and its serial number are the same value.

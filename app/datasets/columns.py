@@ -6,11 +6,11 @@ import pyarrow.compute as pc
 
 from app.datasets import roles, spelling
 from app.datasets.cells import Cells, is_list, is_moment, is_numeric, is_text
+from app.datasets.matrices import Mask
 from app.datasets.schemas import Column, Kind
 from app.datasets.sources import Reading
 from app.errors import shown
 from app.schema import Json
-from solver.arrays import Mask
 
 _STRAY = " Correct it, empty the cell, or name the column in ?categorical= or ?ignore=."
 

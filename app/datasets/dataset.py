@@ -9,10 +9,10 @@ import scipy.sparse
 
 from app.datasets.labels import UNLABELLED, Labels
 from app.datasets.layout import Layout
+from app.datasets.matrices import Index, Points, Vector
 from app.datasets.schemas import ClassCount, DatasetDescription
 from app.schema import Json, now
 from app.storage.bundles import Bundle
-from solver.arrays import Index, Points, Vector
 
 
 def blob_key(dataset: str) -> str:

@@ -9,9 +9,8 @@ import scipy.sparse
 
 from app.datasets.cells import Cells, category_key
 from app.datasets.layout import Layout
+from app.datasets.matrices import LARGEST_VALUE, Index, Matrix, Points, Vector
 from app.datasets.schemas import Column
-from solver.arrays import Index, Matrix, Points, Vector
-from solver.rows import LARGEST_VALUE, as_sparse
 
 _BLOCK_CELLS = 2**17
 _DENSE_CELLS = 2**24
@@ -80,7 +79,7 @@ def assemble(blocks: list[Any], layout: Layout, rows: int) -> Points:
     parts = [
         scipy.sparse.csr_array((block.values, block.places, np.arange(rows + 1)), shape=(rows, column.width))
         if isinstance(block, OneHot)
-        else as_sparse(np.asarray(block).reshape(rows, -1))
+        else scipy.sparse.csr_array(np.asarray(block).reshape(rows, -1))
         for block, column in zip(blocks, layout.inputs, strict=True)
     ]
     return scipy.sparse.hstack(parts, format="csr")

@@ -36,6 +36,11 @@ def label_array(classes: list[Label]) -> pa.Array:
         return pa.array(list(map(label_text, classes)))
 
 
+def label_values(classes: list[Label]) -> NDArray[Any]:
+    """As booleans, int64, float64, or Python strings."""
+    return np.array(classes, dtype=object if isinstance(classes[0], str) else None)
+
+
 def _sorted(distinct: list[Any], codes: NDArray[Any], settings: Settings) -> Labels:
     """`codes` index `distinct`, which may repeat values and hold None."""
     for place, label in enumerate(distinct):

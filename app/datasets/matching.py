@@ -12,10 +12,10 @@ from app.datasets.dataset import Dataset, Places
 from app.datasets.encoding import assemble, encode, one_hot
 from app.datasets.labels import Labels
 from app.datasets.layout import Layout
+from app.datasets.matrices import Points, Vector, as_dense
 from app.datasets.schemas import Column
 from app.datasets.sources import Arrays, Reading, Table, check_points, check_weights
 from app.errors import Invalid, listed, shown
-from solver.arrays import Points, Vector, as_dense
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from pydantic import ValidationError
 from app.datasets import labels
 from app.datasets.dataset import Dataset, Places
 from app.datasets.matching import Matched, in_layout
+from app.datasets.matrices import Index, Points, as_dense
 from app.datasets.readers.documents import read_document
 from app.datasets.schemas import Revision
 from app.datasets.sources import Reading
 from app.errors import Invalid, invalid_fields
 from app.schema import Json
-from solver.arrays import Index, Points, as_dense
 
 
 def parse_revision(document: Json) -> Revision:

@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from app.datasets import spelling
+from app.datasets.matrices import Vector
 from app.datasets.schemas import ReadOptions
 from app.errors import Invalid, listed, shown
-from solver.arrays import Vector
 
 LABEL_NAMES = ("label", "class", "target")
 _NUMBERED = "sample|row|record|case|serial|customer|order|account|patient|phone|ticket|invoice|subject|student|employee"

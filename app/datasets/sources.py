@@ -8,11 +8,10 @@ import numpy as np
 from app.datasets.dataset import Places
 from app.datasets.labels import Labels
 from app.datasets.layout import Layout
+from app.datasets.matrices import LARGEST_VALUE, Mask, Points, Vector
 from app.datasets.schemas import ReadOptions
 from app.errors import Invalid, shown
 from app.settings import Settings
-from solver.arrays import Mask, Points, Vector
-from solver.rows import LARGEST_VALUE
 
 _LARGEST_WEIGHT = 1e30
 

@@ -21,7 +21,7 @@ from app.services import Service, Services
 from app.storage import tables
 from app.storage.idempotency import Attempt
 from app.training.methods import METHODS
-from app.training.methods.base import Method
+from app.training.methods.bulk import Predict
 from app.web import bodies, routing
 from app.web.headers import IdempotencyKey, Prefer, seconds_to_wait
 from app.web.paging import Page, Paging, newest
@@ -36,12 +36,22 @@ class JobFilter(Paging):
     status: Status | None = Field(None, description="Only jobs in this state.")
 
 
-async def _resolved(services: Services, request: Method) -> Submission:
-    dataset = await asyncio.to_thread(datasets.describe, services.database, str(request.dataset))
-    request = request.resolve(dataset)
-    if request.inspects:
-        await services.heavy(partial(inspect_stored, services.workspace, request))
-    return Submission(request)
+async def _resolved(services: Services, submission: Submission) -> Submission:
+    """Check the request against its dataset, and fill in its defaults."""
+    request, new = submission.request, submission.dataset
+    try:
+        if isinstance(request, Predict):  # the version is the one that the reference means now
+            request = request.model_copy(update={"model": (await services.catalogue.recall(request.model))["id"]})
+        request = request.resolve(
+            new or await asyncio.to_thread(datasets.describe, services.database, str(request.dataset))
+        )
+        if request.inspects:
+            await services.heavy(partial(inspect_stored, services.workspace, request))
+    except BaseException:
+        if new is not None:
+            await asyncio.to_thread(services.workspace.delete, blob_key(new.id))
+        raise
+    return Submission(request, new)
 
 
 def _enqueue(services: Services, submission: Submission, attempt: Attempt | None) -> str:
@@ -73,8 +83,7 @@ async def create_job(
             submission = await services.work_on(
                 body, partial(read_submission, services.workspace, body, request.query_params.multi_items())
             )
-            if submission.dataset is None:
-                submission = await _resolved(services, submission.request)
+            submission = await _resolved(services, submission)
             id = await asyncio.to_thread(_enqueue, services, submission, attempt)
     response.headers["Location"] = f"/v1/jobs/{id}"
     return await services.changes.wait(id, services.jobs.get, seconds_to_wait(prefer))

@@ -105,8 +105,8 @@ class Jobs:
             if finished.model is not None:
                 about = {"job": id, "dataset": request["dataset"], "method": request["method"], "request": request}
                 about |= finished.model | {"summary": summary}
-                model = catalogue.add(connection, request["name"], outcome, result, about)
-                connection.execute(_jobs.update().filter_by(id=id).values(model=model))
+                catalogue.add(connection, result, request["name"], outcome, about)
+                connection.execute(_jobs.update().filter_by(id=id).values(model=result))
         return True
 
     def delete(self, id: str) -> list[str]:

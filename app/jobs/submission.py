@@ -25,7 +25,7 @@ from app.workspace import Workspace
 class Submission:
     request: Method
     dataset: DatasetDescription | None = None
-    """Points that came with the request. Their blob is written, and the request is resolved against them."""
+    """Points that came with the request. Their blob is written, but has no row yet."""
 
 
 def _job_fields(fields: Fields) -> Json:
@@ -33,7 +33,7 @@ def _job_fields(fields: Fields) -> Json:
     parsed = {}
     for name, text in fields:
         try:
-            parsed[name] = text if name in ("name", "dataset") else pydantic_core.from_json(text)
+            parsed[name] = text if name in ("name", "dataset", "model") else pydantic_core.from_json(text)
         except ValueError:
             parsed[name] = text
     return parsed
@@ -60,12 +60,9 @@ def read_submission(workspace: Workspace, body: Body, query: Fields) -> Submissi
         request = parse_request(fields | {"dataset": id})
         source = read_plain(file, reading, unwrapper) if document is None else read_document(document, reading)
         dataset = as_dataset(source, reading)
-    description = dataset.describe(id)
-    request = request.resolve(description)
-    request.inspect(dataset, workspace.settings)
     workspace.blobs.put(blob_key(id), dataset.to_bundle())
-    return Submission(request, description)
+    return Submission(request, dataset.describe(id))
 
 
 def inspect_stored(workspace: Workspace, request: Method) -> None:
-    request.inspect(store.load(workspace, str(request.dataset)), workspace.settings)
+    request.inspect(store.load(workspace, str(request.dataset)), workspace)

@@ -10,8 +10,9 @@ import numpy as np
 from app.datasets.dataset import Dataset
 from app.errors import listed
 from app.judging.schemas import Tuning
-from solver.arrays import Index, Matrix, Vector
+from solver.arrays import Index, Matrix
 from solver.classifier import Contest
+from solver.multiclass import class_fits, class_scores
 
 if TYPE_CHECKING:
     from app.training.methods.base import Run
@@ -23,7 +24,10 @@ _FOLD_TOLERANCE = 1e-3
 
 @dataclass
 class Trials:
-    """Out-of-fold scores, fold by fold. A class that a fold's training rows lack has the score −∞."""
+    """Out-of-fold scores, fold by fold. A class that a fold's training rows lack has the score −∞.
+
+    Each of `scores` is two arrays stacked: the classes' scores, and their `class_fits`.
+    """
 
     folds: int
     notes: list[str]
@@ -67,10 +71,10 @@ class Fold:
 
     def score(
         self, request: "Supervised", run: "Run", tolerance: float, earlier: Sequence[Contest] = ()
-    ) -> tuple[Vector | Matrix | None, list[Contest]]:
-        """The held-out rows' scores, or None if time ran out or there is no plane; and the planes."""
+    ) -> tuple[Matrix | None, list[Contest]]:
+        """The held-out rows' scores as `Trials` has them, or None if time ran out or there is no plane; and the planes."""
         count, present, planes = self._held.shape[0], self._present, list[Contest]()
-        found = np.zeros((count, 1))
+        found = np.zeros((2, count, 1))
         if len(present) > 1:
             if hasattr(request, "tolerance"):
                 request = request.model_copy(update={"tolerance": max(request.tolerance, tolerance)})
@@ -78,13 +82,16 @@ class Fold:
             planes = request.planes(self.data, self._codes, len(present), run, earlier)
             if run.budget.ran_out or (classifier := request.classifier(self.data, planes, len(present))) is None:
                 return None, planes
-            found = classifier.scores(self._held)
+            views, shape = (class_scores, class_fits), (classifier.classes, classifier.strategy)
+            found = np.concatenate(
+                [[view(batch, *shape) for view in views] for batch in classifier.in_batches(self._held)], axis=1
+            )
         run.stage["fits_done"] += 1
         if len(present) == self._classes:
             return found, planes
-        scores = np.full((count, self._classes), -np.inf)
-        scores[:, present] = np.column_stack([-found, found]) if found.ndim == 1 else found
-        return (scores[:, 1] - scores[:, 0] if self._classes == 2 else scores), planes
+        scores = np.full((2, count, self._classes), -np.inf)
+        scores[..., present] = np.stack([-found, found], axis=-1) if found.ndim == 2 else found
+        return (scores[..., 1] - scores[..., 0] if self._classes == 2 else scores), planes
 
 
 def cross_validate(request: "Supervised", dataset: Dataset, run: "Run") -> Trials:

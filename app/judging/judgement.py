@@ -94,9 +94,9 @@ def judge(trials: Trials, data: "Prepared", training_weights: Vector, *, calibra
     assert data.dataset.labels is not None
     if not trials.scores:
         return Judgement(tuning=trials.tuning, cut_short=trials.cut_short)
-    rows, scores = np.concatenate(trials.rows), np.concatenate(trials.scores)
+    rows, (scores, fits) = np.concatenate(trials.rows), np.concatenate(trials.scores, axis=1)
     truth, calibration = data.dataset.labels.codes[rows].astype(np.int64), None
-    extras = _suspects(rows, truth, scores) | _conflicts(data)
+    extras = _suspects(rows, truth, fits) | _conflicts(data)
     known, reach = np.isfinite(leads(scores, truth)), np.abs(scores).max(where=np.isfinite(scores), initial=0) + 1
     scores = np.clip(scores, -reach, reach)
     if calibrate:

@@ -27,7 +27,7 @@ router = routing.router("judging")
 )
 async def evaluate(ref: Ref, request: Request, options: Annotated[FileOptions, Query()], services: Service) -> Figures:
     """A validation's figures, on another dataset or on a labelled file with the training file's columns."""
-    result = (await services.catalogue.recall(ref))["result"]
+    result = (await services.catalogue.recall(ref))["id"]
     async with services.spool.receive(request) as body:
         return await services.heavy(partial(evaluation.evaluate, services.workspace, result, body, options))
 
@@ -35,7 +35,7 @@ async def evaluate(ref: Ref, request: Request, options: Annotated[FileOptions, Q
 @router.get("/models/{ref}/suspects", response_model=Suspects, responses=problems(NotFound, Conflict))
 def get_suspects(ref: Ref, services: Service, limit: Annotated[int, Query(ge=1, le=10_000)] = 100) -> Response:
     """The training rows whose labels are most likely wrong, and identical points with different labels."""
-    evidence = evidence_of(services, services.catalogue.resolve(ref)["result"])
+    evidence = evidence_of(services, services.catalogue.resolve(ref)["id"])
     if "suspect_rows" not in evidence.extras:
         raise Conflict('Suspects come from validation. Train the model with "validate": true.')
     return JsonResponse({"items": evidence.suspects(limit)} | evidence.conflicts())

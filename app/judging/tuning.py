@@ -79,7 +79,7 @@ class _Race:
                 if scores is None:
                     return False
             runner.scores.append(scores.astype(np.float32))
-            runner.predicted, runner.folds = np.r_[runner.predicted, winners(scores)], runner.folds + 1
+            runner.predicted, runner.folds = np.r_[runner.predicted, winners(scores[0])], runner.folds + 1
             runner.score = measure(
                 self._grid.metric, self._codes[self._rows], runner.predicted, self._weights[self._rows]
             )

@@ -1,41 +1,43 @@
 """Which models there are, and which one a reference means."""
 
 import asyncio
+import contextlib
 import re
 import time
 
 import sqlalchemy as sa
 
-from app.errors import Invalid, NotFound, shown
-from app.models.schemas import ModelDescription
+from app.errors import Conflict, Invalid, NotFound, listed, shown
+from app.models.schemas import Alias, ModelDescription
 from app.reports import results
-from app.schema import Json, new_id, now
+from app.schema import Json, now
 from app.storage import tables
 from app.storage.database import Database, Row
 from app.workspace import Workspace
 
-_REFERENCE = re.compile(r"(?P<id>[0-9][0-9a-f]*)|(?P<name>[a-z][a-z0-9_-]*)(?::(?P<version>[0-9]{1,9}))?")
+_REFERENCE = re.compile(
+    r"(?P<id>[0-9][0-9a-f]*)|(?P<name>[a-z][a-z0-9_-]*)(?::(?:(?P<version>[0-9]{1,9})|(?P<alias>[a-z][a-z0-9_-]*)))?"
+)
 # How long a change made by another process may go unseen.
 _FRESH_FOR = 0.5
 
 
-def add(connection: sa.Connection, name: str | None, outcome: str, result: str, description: Json) -> str:
+def add(connection: sa.Connection, id: str, name: str | None, outcome: str, description: Json) -> None:
     """Insert a model, as the next version of its name if it has one."""
-    id, version, names = new_id(), None, tables.names
+    version, names = None, tables.names
     if name is not None:
         following = names.update().filter_by(name=name).values(last_version=names.c.last_version + 1)
         version = connection.scalar(following.returning(names.c.last_version))
         if version is None:
             connection.execute(names.insert(), {"name": name, "last_version": (version := 1)})
-    row = {"id": id, "created_at": now(), "name": name, "version": version, "outcome": outcome, "result": result}
+    row = {"id": id, "created_at": now(), "name": name, "version": version, "outcome": outcome}
     connection.execute(tables.models.insert(), row | {"description": description})
-    return id
 
 
 def present(row: Row) -> ModelDescription:
     here = f"/v1/models/{row['id']}"
     links = {"self": here} | {
-        part: f"{here}/{part}" for part in ("predict", "evaluate", "report", "report.html", "certificate")
+        part: f"{here}/{part}" for part in ("predict", "evaluate", "report", "report.html", "certificate", "export")
     }
     links |= {"suspects": f"{here}/suspects"} if row["description"]["request"].get("validate") else {}
     return ModelDescription.model_validate({**row, **row["description"], "links": links})
@@ -47,6 +49,9 @@ def _resolve(connection: sa.Connection, ref: str) -> Row:
         query = models.select().filter_by(**({"id": ref} if parts["id"] else {"name": parts["name"]}))
         if parts["version"]:
             query = query.filter_by(version=int(parts["version"]))
+        elif parts["alias"]:
+            pointed = sa.select(tables.aliases.c.model).filter_by(name=parts["name"], alias=parts["alias"])
+            query = query.where(models.c.id == pointed.scalar_subquery())
         elif parts["name"]:
             query = query.where(models.c.outcome != "stopped").order_by(models.c.version.desc())
         if row := connection.execute(query.limit(1)).mappings().first():
@@ -78,13 +83,40 @@ class Catalogue:
     def forget(self) -> None:
         self._recent, self._fresh_until = {}, time.monotonic() + _FRESH_FOR
 
+    def point(self, name: str, alias: str, version: int | None) -> Alias | None:
+        """Move an alias in one transaction or, with no version, delete it."""
+        aliases, previous = tables.aliases, None
+        with self._database.writing() as connection:
+            with contextlib.suppress(*() if version is None else (NotFound,)):
+                previous = _resolve(connection, f"{name}:{alias}")["version"]
+            connection.execute(aliases.delete().filter_by(name=name, alias=alias))
+            if version is not None:
+                model = _resolve(connection, f"{name}:{version}")["id"]
+                connection.execute(aliases.insert(), {"name": name, "alias": alias, "model": model})
+        self.forget()
+        return None if version is None else Alias(alias=alias, version=version, model=model, previous_version=previous)
+
+    def aliases(self, name: str) -> list[Alias]:
+        aliases, models = tables.aliases, tables.models
+        query = sa.select(aliases.c.alias, aliases.c.model, models.c.version).where(aliases.c.name == name)
+        with self._database.reading() as connection:
+            rows = connection.execute(query.join(models, models.c.id == aliases.c.model).order_by(aliases.c.alias))
+            return [Alias(**row) for row in rows.mappings()]
+
+    def versions(self, name: str) -> list[int]:
+        query = sa.select(tables.models.c.version).filter_by(name=name).order_by(tables.models.c.version)
+        with self._database.reading() as connection:
+            return list(connection.scalars(query))
+
     def delete(self, ref: str) -> None:
         with self._database.writing() as connection:
             row = _resolve(connection, ref)
             if ref != row["id"] and not ref.rpartition(":")[2].isdecimal():
                 raise Invalid(f"Say which model to delete, by its id or as {row['name']}:{row['version']}.")
+            if users := list(connection.scalars(sa.select(tables.aliases.c.alias).filter_by(model=row["id"]))):
+                raise Conflict(f"The alias {listed(users)} points to this version. Move or delete the alias first.")
             connection.execute(tables.models.delete().filter_by(id=row["id"]))
-            connection.execute(tables.jobs.update().filter_by(result=row["result"]).values(model=None))
-            unused = results.release(connection, row["result"])
+            connection.execute(tables.jobs.update().filter_by(result=row["id"]).values(model=None))
+            unused = results.release(connection, row["id"])
         self.forget()
         self._workspace.delete(*unused)

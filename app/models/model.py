@@ -60,15 +60,17 @@ class Model:
         """For points in the dataset's own units, each one's place in `classes` and, from a classifier, its scores."""
         prepared = self.preparation.apply(points)
         if isinstance(self.predictor, Groups):
-            return self.predictor.groups[self.predictor.nearest.to(prepared)], None
-        scores = self.predictor.scores(prepared)
-        scores = scores if self.calibration is None else self.calibration.apply(scores)
-        return winners(scores), scores
+            codes, scores = self.predictor.groups[self.predictor.nearest.to(prepared)], None
+        else:
+            scores = self.predictor.scores(prepared)
+            scores = scores if self.calibration is None else self.calibration.apply(scores)
+            codes = winners(scores)
+        self.has_answered = True
+        return codes, scores
 
-    def answers_at_once(self, body_size: int) -> bool:
-        """Whether JSON of this size takes about a millisecond at most. The first answer loads compiled code."""
-        rows = body_size // (2 * self.layout.features + 2) + 1
-        return self.has_answered and body_size <= 2**17 and rows * self.predictor.size <= 2**21
+    def answers_at_once(self, values: int) -> bool:
+        """Whether this many numbers take about a millisecond at most. The first answer loads compiled code."""
+        return self.has_answered and (values // self.layout.features + 1) * self.predictor.size <= 2**21
 
     def to_bundle(self) -> Bundle:
         predictor, arrays = self.predictor, self.preparation.describe()

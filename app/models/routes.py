@@ -1,23 +1,28 @@
 """/v1/models"""
 
+import asyncio
 from typing import Annotated
 
-from fastapi import Path, Query
+from fastapi import Path, Query, Request
 from pydantic import Field
 
-from app.errors import NotFound
+from app.errors import Conflict, NotFound, TooLarge, Unreadable
 from app.models.catalogue import present
-from app.models.schemas import ModelDescription
+from app.models.schemas import Alias, AliasTarget, ModelDescription
 from app.schema import Name
 from app.services import Service
 from app.storage import tables
 from app.web import routing
+from app.web.bodies import small_json
 from app.web.paging import Page, Paging, newest
 from app.web.problems import problems
+from app.web.specification import takes
 
 router = routing.router("models")
 
-Ref = Annotated[str, Path(description="A model's id, `name` (its newest version that was not stopped) or `name:3`.")]
+Ref = Annotated[
+    str, Path(description="A model's id, `name` (its newest version that was not stopped), `name:3` or `name:alias`.")
+]
 
 
 class ModelFilter(Paging):
@@ -36,7 +41,33 @@ def get_model(ref: Ref, services: Service) -> ModelDescription:
     return present(services.catalogue.resolve(ref))
 
 
-@router.delete("/models/{ref}", status_code=204, responses=problems(NotFound))
+@router.delete("/models/{ref}", status_code=204, responses=problems(NotFound, Conflict))
 def delete_model(ref: Ref, services: Service) -> None:
     """Delete one model, given by its id or as `name:3`. Its job keeps its report."""
     services.catalogue.delete(ref)
+
+
+@router.get("/models/{name}/aliases")
+def list_aliases(name: Name, services: Service) -> Page[Alias]:
+    """A name's aliases."""
+    return Page(items=services.catalogue.aliases(name), next_cursor=None)
+
+
+@router.put(
+    "/models/{name}/aliases/{alias}",
+    responses=problems(Unreadable, NotFound, TooLarge),
+    openapi_extra=takes(AliasTarget),
+)
+async def put_alias(name: Name, alias: Name, request: Request, services: Service) -> Alias:
+    """Point an alias at a version. Each request sees the old one or the new, and all the new within a second."""
+    async with services.spool.receive(request) as body:
+        target = small_json(body, AliasTarget)
+    moved = await asyncio.to_thread(services.catalogue.point, name, alias, target.version)
+    assert moved is not None
+    return moved
+
+
+@router.delete("/models/{name}/aliases/{alias}", status_code=204, responses=problems(NotFound))
+def delete_alias(name: Name, alias: Name, services: Service) -> None:
+    """Delete an alias. Its version stays."""
+    services.catalogue.point(name, alias, None)

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import Field
 
-from app.schema import Json, Label, Output
+from app.schema import Input, Json, Label, Output, omitted
 
 
 class ModelDescription(Output):
@@ -22,3 +22,14 @@ class ModelDescription(Output):
     probabilities: bool
     request: Json = Field(description="The job's request, with every default resolved.")
     links: dict[str, str]
+
+
+class AliasTarget(Input):
+    version: int = Field(ge=1, lt=10**9)
+
+
+class Alias(Output):
+    alias: str
+    version: int
+    model: str
+    previous_version: int | None = omitted("Where it pointed before this change; put that to roll back.")

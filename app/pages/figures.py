@@ -268,7 +268,7 @@ def drawings(report: Json, picture: Json, evidence: Evidence) -> list[Drawing]:
     # The browser draws the text, so it does not matter which glyphs matplotlib's own font lacks.
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):
         found = [
-            _points(report, picture, classes),
+            _points(report, picture, classes) if "x" in picture else None,
             _margins(evidence),
             _confusion(report),
             _widths(report),

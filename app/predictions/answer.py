@@ -1,10 +1,12 @@
-"""From a body to the JSON of its predictions."""
+"""From a body to its predictions, as JSON or as a table."""
 
+import io
 from itertools import chain
 
 import numpy as np
 
-from app.datasets.matching import in_layout
+from app.datasets.labels import label_text
+from app.datasets.matching import Matched, in_layout
 from app.datasets.options import with_fields
 from app.datasets.readers import read
 from app.datasets.readers.unwrapping import Unwrapper
@@ -13,18 +15,35 @@ from app.datasets.sources import Reading
 from app.models.model import Model, blob_key
 from app.predictions.reasons import explain
 from app.predictions.schemas import PredictOptions
+from app.reports.results import Evidence
 from app.schema import Json
 from app.web.bodies import Body
-from app.web.responses import to_json
+from app.web.responses import to_json, write_table
 from app.workspace import Workspace
-from solver.arrays import Matrix
+from solver.arrays import Index, Matrix
 from solver.calibration import probabilities
 
-_NO_OPTIONS = ReadOptions()
+NO_OPTIONS = ReadOptions()
+_CLASSES_IN_COLUMNS = 100
 
 
-def load_model(workspace: Workspace, result: str) -> Model:
-    return workspace.load(blob_key(result), Model.from_bundle)
+def load_model(workspace: Workspace, id: str) -> Model:
+    return workspace.load(blob_key(id), Model.from_bundle)
+
+
+def prediction_columns(model: Model, codes: Index, scores: Matrix | None) -> Json:
+    """The columns of a table of predictions."""
+    columns: Json = {"prediction": codes.astype(np.int32)}
+    if scores is None:
+        return columns
+    columns["score"] = scores if scores.ndim == 1 else scores.max(axis=1)
+    each = {"score": scores} if scores.ndim == 2 else {}
+    if model.calibration is not None:
+        each["probability"] = probabilities(scores)
+        columns["probability"] = each["probability"].max(axis=1)
+    for name, values in each.items() if len(model.classes) <= _CLASSES_IN_COLUMNS else ():
+        columns |= {f"{name}_{label_text(label)}": values[:, at].copy() for at, label in enumerate(model.classes)}
+    return columns
 
 
 def _ranked(model: Model, scores: Matrix, count: int) -> list[list[Json]]:
@@ -33,35 +52,44 @@ def _ranked(model: Model, scores: Matrix, count: int) -> list[list[Json]]:
     best = np.argsort(-figures["score"], axis=1, kind="stable")[:, :count]
     ranked: list[list[Json]] = [[{"label": model.classes[code]} for code in codes] for codes in best.tolist()]
     for name, values in figures.items():
-        for entry, value in zip(
-            chain.from_iterable(ranked), np.take_along_axis(values, best, 1).ravel().tolist(), strict=True
-        ):
+        for entry, value in zip(chain.from_iterable(ranked), np.take_along_axis(values, best, 1).flat, strict=True):
             entry[name] = value
     return ranked
 
 
-def answer(workspace: Workspace, result: str, about: Json, body: Body, options: PredictOptions) -> bytes:
-    model = load_model(workspace, result)
+def _as_json(model: Model, new: Matched, codes: Index, scores: Matrix | None, options: PredictOptions) -> Json:
+    content: Json = {"classes": model.classes, "labels": [model.classes[code] for code in codes.tolist()]}
+    if scores is not None:
+        if options.scores:
+            content["scores"] = np.ascontiguousarray(scores)
+        if model.calibration is not None:
+            content["probabilities"] = probabilities(scores)
+        if options.top:
+            content["top"] = _ranked(model, scores, options.top)
+    if count := {"true": 5, "false": 0}.get(str(options.explain), options.explain):
+        content["explanations"] = explain(model, new.points, codes, int(count))
+    if new.places.ids is not None:
+        content["ids"] = new.places.ids.to_pylist()
+    if (lines := new.places.lines) is not None and lines[-1] - lines[0] >= len(codes):
+        content["lines"] = lines
+    counts = new.counts | {"filled_cells": model.preparation.count_missing(new.points)}
+    return content | {name: count for name, count in counts.items() if count}
+
+
+def answer(options: PredictOptions, format: str | None, workspace: Workspace, about: Json, body: Body) -> bytes:
+    """`format` is a table's, or None for JSON. `about` has the model's id and version."""
+    model = load_model(workspace, about["model"])
     with Unwrapper(workspace.settings) as unwrapper:
         file, fields = unwrapper.form(body)
         options = with_fields(options, fields)
-        given = {name: getattr(options, name) for name in options.model_fields_set & FileOptions.model_fields.keys()}
-        reading = Reading(ReadOptions(**given) if given else _NO_OPTIONS, workspace.settings, model.layout)
+        given = {name: getattr(options, name) for name in options.model_fields_set if name in FileOptions.model_fields}
+        reading = Reading(ReadOptions(**given) if given else NO_OPTIONS, workspace.settings, model.layout)
         new = in_layout(read(file, reading, unwrapper), reading)
-    places, (codes, scores) = new.places, model.decide(new.points)
-    model.has_answered = True
-    content = about | {"classes": model.classes, "labels": [model.classes[code] for code in codes.tolist()]}
-    if options.scores and scores is not None:
-        content["scores"] = np.ascontiguousarray(scores)
-    if model.calibration is not None and scores is not None:
-        content["probabilities"] = probabilities(scores)
-    if count := {"true": 5, "false": 0}.get(str(options.explain), options.explain):
-        content["explanations"] = explain(model, new.points, codes, int(count))
-    if options.top and scores is not None:
-        content["top"] = _ranked(model, scores, options.top)
-    if places.ids is not None:
-        content["ids"] = places.ids.to_pylist()
-    if places.lines is not None and places.lines[-1] - places.lines[0] >= len(codes):
-        content["lines"] = places.lines
-    counts = new.counts | {"filled_cells": model.preparation.count_missing(new.points)}
-    return to_json(content | {name: count for name, count in counts.items() if count})
+    codes, scores = model.decide(new.points)
+    if format is None:
+        return to_json(about | _as_json(model, new, codes, scores, options))
+    columns, written = prediction_columns(model, codes, scores if options.scores else None), io.BytesIO()
+    write_table(
+        Evidence(memoryview(b""), new.places, columns, {"prediction": model.classes}, {}).table(), format, written
+    )
+    return written.getvalue()

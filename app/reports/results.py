@@ -2,7 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,8 @@ from app.schema import Json, Label
 from app.storage import tables
 from app.storage.bundles import Bundle
 from app.storage.database import Database, find
+from app.web.responses import write_table
+from app.workspace import Workspace
 
 
 def evidence_key(result: str) -> str:
@@ -86,6 +88,7 @@ class Evidence:
         return {"conflicts": shown, "conflict_count": len(starts) - 1}
 
     def table(self) -> pa.Table:
+        """A row's line is null where it came from no file."""
         columns = {"row": np.arange(self.rows), "id": self.places.ids, "line": None}
         if self.places.lines is not None:
             columns["line"] = pa.array(self.places.lines, mask=self.places.lines == 0)
@@ -97,6 +100,10 @@ class Evidence:
         return pa.table({name: column for name, column in columns.items() if column is not None})
 
 
+def write_rows(workspace: Workspace, result: str, format: str, file: IO[bytes]) -> None:
+    write_table(workspace.load(evidence_key(result), Evidence.from_bundle).table(), format, file)
+
+
 def report(database: Database, result: str) -> Json:
     with database.reading() as connection:
         return dict(find(connection, tables.results, result)["report"])
@@ -104,9 +111,8 @@ def report(database: Database, result: str) -> Json:
 
 def release(connection: sa.Connection, result: str) -> list[str]:
     """After a job or a model is deleted, drop what of its result nothing needs. Returns the blobs to delete."""
-    job, kept = (
-        connection.scalar(sa.select(table.c.id).filter_by(result=result)) for table in (tables.jobs, tables.models)
-    )
+    job = connection.scalar(sa.select(tables.jobs.c.id).filter_by(result=result))
+    kept = connection.scalar(sa.select(tables.models.c.id).filter_by(id=result))
     if kept is not None:
         return []
     if job is not None:

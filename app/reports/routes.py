@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 from fastapi import Header, Query, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from app.errors import Conflict, NotFound
@@ -18,7 +17,7 @@ from app.training.run import prepared_points
 from app.web import routing
 from app.web.paging import Page, Paging
 from app.web.problems import problems
-from app.web.responses import JsonResponse, csv_chunks, in_pieces
+from app.web.responses import TABLE_TYPES, JsonResponse, in_pieces, table_format
 from app.web.specification import gives
 
 router = routing.router("reports")
@@ -27,7 +26,9 @@ _OF_JOB = problems(NotFound, Conflict)
 
 class RowPaging(Paging):
     limit: int = Field(1000, ge=1, le=10_000, description="The most rows to give.")
-    format: Literal["json", "csv"] | None = Field(None, description="`csv`, or `Accept: text/csv`, gives all rows.")
+    format: Literal["json", "csv", "parquet", "arrow"] | None = Field(
+        None, description="Any but `json` gives all rows. `Accept` can say it too."
+    )
 
 
 def evidence_of(services: Services, result: str) -> Evidence:
@@ -43,7 +44,7 @@ def get_job_report(id: str, services: Service) -> Response:
 @router.get("/models/{ref}/report", response_model=Report, responses=problems(NotFound))
 def get_model_report(ref: Ref, services: Service) -> Response:
     """The margin report of the job that made the model."""
-    return JsonResponse(results.report(services.database, services.catalogue.resolve(ref)["result"]))
+    return JsonResponse(results.report(services.database, services.catalogue.resolve(ref)["id"]))
 
 
 @router.get("/jobs/{id}/certificate", response_model=Certificate, responses=_OF_JOB)
@@ -55,25 +56,25 @@ def get_job_certificate(id: str, services: Service) -> Response:
 @router.get("/models/{ref}/certificate", response_model=Certificate, responses=problems(NotFound))
 def get_model_certificate(ref: Ref, services: Service) -> Response:
     """The certificate of the job that made the model."""
-    return in_pieces(evidence_of(services, services.catalogue.resolve(ref)["result"]).certificate, "application/json")
+    return in_pieces(evidence_of(services, services.catalogue.resolve(ref)["id"]).certificate, "application/json")
 
 
-@router.get("/jobs/{id}/rows", response_model=Page[JobRow], responses=gives("text/csv") | _OF_JOB)
-def get_job_rows(
+@router.get("/jobs/{id}/rows", response_model=Page[JobRow], responses=gives(*TABLE_TYPES.values()) | _OF_JOB)
+async def get_job_rows(
     id: str,
     paging: Annotated[RowPaging, Query()],
     services: Service,
     accept: Annotated[str, Header(include_in_schema=False)] = "",
 ) -> Response:
-    """What became of each row, in row order: in pages, or whole as CSV."""
-    evidence = evidence_of(services, services.jobs.result(id))
-    if paging.format == "csv" or (paging.format is None and "text/csv" in accept):
-        return StreamingResponse(csv_chunks(evidence.table()), media_type="text/csv")
-    start = int(paging.cursor or 0)
-    stop = start + paging.limit
-    return JsonResponse(
-        {"items": evidence.page(start, stop), "next_cursor": str(stop) if stop < evidence.rows else None}
-    )
+    """What became of each row, in row order: in pages, or whole as CSV, Parquet or Arrow."""
+    result = await run_in_threadpool(services.jobs.result, id)
+    format = paging.format or table_format(accept) or "json"
+    if format != "json":
+        write = partial(results.write_rows, services.workspace, result, format)
+        return await services.download(write, f"rows.{format}", TABLE_TYPES[format])
+    evidence, start = await run_in_threadpool(evidence_of, services, result), int(paging.cursor or 0)
+    items, stop = await run_in_threadpool(evidence.page, start, start + paging.limit), start + paging.limit
+    return JsonResponse({"items": items, "next_cursor": str(stop) if stop < evidence.rows else None})
 
 
 @router.get("/jobs/{id}/tree", response_model=Tree, responses=_OF_JOB)

@@ -148,6 +148,8 @@ class Certificate(Output):
     class_weights: Json | None = None
     threshold_ratio: float | None = omitted()
     calibration: Json | None = omitted("A prediction's score is slope × the plane's score + offset.")
+    tolerance: float | None = omitted()
+    layout: Json = Field(description="How a file's columns become the features.")
     preparation: Json = Field(description="prepared = (x − subtract)/divide or, for unit_norm, x/‖x‖.")
     planes: list[PlaneCertificate]
 
@@ -157,4 +159,6 @@ class JobRow(Placed):
     prediction: Label | None = omitted()
     margin: float | None = omitted("With many classes, the row's lowest margin among its planes.")
     zone: Zone | None = omitted("Null for a row that was not trained on, or without a model.")
+    score: float | None = omitted("Of a predict job. With many classes the top one, beside a `score_LABEL` for each.")
+    probability: float | None = omitted("Of the prediction, from a calibrated model.")
     group: int | None = omitted("Of a grouping, in place of the four above.")

@@ -54,11 +54,10 @@ models = _listed(
     sa.Column("version", sa.Integer),
     sa.Column("outcome", sa.String, nullable=False),
     sa.Column("description", sa.JSON, nullable=False),
-    sa.Column("result", sa.String, nullable=False, index=True),
     sa.UniqueConstraint("name", "version", name="uq_models_name_version"),
 )
 
-# A job and its model share one result, which lasts as long as either does.
+# A job and its model share one result, which has the model's id and lasts as long as either does.
 results = sa.Table(
     "results",
     metadata,
@@ -72,6 +71,14 @@ names = sa.Table(
     metadata,
     sa.Column("name", sa.String, primary_key=True),
     sa.Column("last_version", sa.Integer, nullable=False),
+)
+
+aliases = sa.Table(
+    "aliases",
+    metadata,
+    sa.Column("name", sa.String, primary_key=True),
+    sa.Column("alias", sa.String, primary_key=True),
+    sa.Column("model", sa.String, nullable=False, index=True),
 )
 
 idempotency_keys = sa.Table(

@@ -61,7 +61,7 @@ def train(workspace: Workspace, fields: Json, result: str, line: Line) -> Finish
 
     budget = Budget(request.time_limit, should_stop=line.should_stop, on_progress=note, interval=0.0005)
     try:
-        trained = request.train(store.load(workspace, fields["dataset"]), Run(workspace.settings, budget, stage))
+        trained = request.train(store.load(workspace, fields["dataset"]), Run(workspace, budget, stage))
     except InvalidProblem as error:
         raise Invalid(str(error)) from None
     data = trained.data
@@ -79,7 +79,8 @@ def train(workspace: Workspace, fields: Json, result: str, line: Line) -> Finish
         units=UNITS[data.preparation.scale] if linear else f"the kernel's space, over {UNITS[data.preparation.scale]}",
         seconds=time.monotonic() - started,
     ).model_dump(mode="json")
-    certificate = to_json(common | trained.certificate | {"preparation": data.preparation.describe()})
+    given = {"layout": data.dataset.layout.model_dump(), "preparation": data.preparation.describe()}
+    certificate = to_json(common | trained.certificate | given)
     last = progress(report["planes"][-1] if report["planes"] else {})
     picture = to_json(
         trained.picture

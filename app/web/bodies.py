@@ -10,18 +10,20 @@ import tempfile
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 import filelock
 from fastapi import Request
+from pydantic import BaseModel, ValidationError
 
-from app.errors import Unreadable
+from app.errors import Unreadable, invalid_fields
 from app.settings import Settings
 from app.storage.idempotency import Attempt
 
 # Parsing holds the GIL, so only this much is ever parsed in the serving process: about 2 ms of JSON.
 SMALL = 2**18
 _WRITE_SIZE = 2**22
+Schema = TypeVar("Schema", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,14 @@ class Body:
         return digest.hexdigest()
 
 
+def small_json(body: Body, schema: type[Schema]) -> Schema:
+    """For a route whose body is a few fields. FastAPI's own parsing would refuse a bare `curl -d`."""
+    try:
+        return schema.model_validate_json(body.head(2**12))
+    except ValidationError as error:
+        raise invalid_fields(error) from None
+
+
 async def attempt(request: Request, body: Body, key: str | None) -> Attempt | None:
     if not key:
         return None
@@ -98,7 +108,7 @@ class Spool:
         self._lock.release()
 
     @contextlib.asynccontextmanager
-    async def receive(self, request: Request) -> AsyncIterator[Body]:
+    async def receive(self, request: Request, in_memory: int = SMALL) -> AsyncIterator[Body]:
         self._settings.limit("max_bytes", int(request.headers.get("content-length", 0)), "bytes in the body")
         chunks: list[bytes] = []
         file: IO[bytes] | None = None
@@ -108,11 +118,11 @@ class Spool:
                 chunks.append(chunk)
                 size += len(chunk)
                 self._settings.limit("max_bytes", size, "bytes in the body")
-                if size - written > _WRITE_SIZE:
+                if size - written > max(_WRITE_SIZE, in_memory):
                     file, chunks, written = await asyncio.to_thread(self._write, file, chunks), [], size
             if size == 0:
                 raise Unreadable("The body is empty. Send JSON, or a file as `curl --data-binary @file` does.")
-            if size > SMALL:
+            if size > in_memory:
                 file = await asyncio.to_thread(self._write, file, chunks)
             yield Body(
                 Path(file.name) if file else b"".join(chunks), request.headers.get("content-type", ""), self._folder

@@ -99,9 +99,11 @@ _certificate = {
     "c": None,
     "kernel": None,
     "class_weights": None,
+    "layout": {"features": 2},
     "preparation": {"scale": "none"},
     "planes": [{**_SIDES, "coefficients": [0.8, 0.4], "intercept": -1.8, "rows": [1, 2], "multipliers": [0.4, 0.4]}],
 }
+_alias = {"alias": "live", "version": 1, "model": _MODEL}
 
 
 def _page(item: Json) -> Json:
@@ -109,7 +111,7 @@ def _page(item: Json) -> Json:
 
 
 EXAMPLES: dict[str, Json] = {
-    "path": {"id": _JOB, "ref": "band"},
+    "path": {"id": _JOB, "ref": "band", "name": "band", "alias": "live", "version": "1"},
     "create_dataset": {"request": _POINTS, "request text/csv": "x,y,label\n0,0,a\n3,1,b\n", "response": _dataset},
     "list_datasets": _page(_dataset),
     "get_dataset": {"response": _dataset},
@@ -146,8 +148,12 @@ EXAMPLES: dict[str, Json] = {
     "predict": {
         "request": {"points": [[0.5, 0], [5, 2]]},
         "request text/csv": "y,x\n0,0.5\n2,5\n",
+        "response text/csv": '"row","prediction","score"\n0,"a",-1.4\n1,"b",3\n',
         "response": {"model": _MODEL, "version": 1, "classes": ["a", "b"], "labels": ["a", "b"], "scores": [-1.4, 3.0]},
     },
+    "list_aliases": _page(_alias),
+    "put_alias": {"request": {"version": 1}, "response": _alias | {"previous_version": 2}},
+    "export_model": {"response": {"format": 1, "classes": ["a", "b"], "planes": _certificate["planes"]}},
     "get_health": {"response": {"status": "ok"}},
     "get_readiness": {"response": {"status": "ok"}},
 }

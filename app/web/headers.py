@@ -16,12 +16,12 @@ IdempotencyKey = Annotated[
     ),
 ]
 Prefer = Annotated[
-    list[str] | None,
+    str | None,
     Header(alias="Prefer", description="`wait=30` answers when the job ends, or after 30 seconds."),
 ]
 
 
-def seconds_to_wait(preferences: list[str] | None) -> float:
+def seconds_to_wait(preferences: str | None) -> float:
     """RFC 7240: a preference that is not understood is ignored."""
-    found = re.search(r'(?:^|,)\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', ",".join(preferences or []), re.IGNORECASE)
+    found = re.search(r'(?:^|,)\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', preferences or "", re.IGNORECASE)
     return min(float(found[1]), _LONGEST_WAIT) if found else 0.0

@@ -26,29 +26,32 @@ class ProblemDocument(Output):
     detail: str = Field(description="The cause, the place and, for a limit, its setting.")
 
 
-def _document(status: int, title: str, detail: str, headers: Any) -> Response:
+def _document(path: str, status: int, title: str, detail: str, headers: Any) -> Response:
+    if path.startswith("/v2"):  # the Open Inference Protocol has its own shape
+        return JsonResponse({"error": detail}, status, headers)
     kind = "/problems/" + title.lower().replace(" ", "-")
     return JsonResponse({"type": kind, "title": title, "status": status, "detail": detail}, status, headers, MEDIA_TYPE)
 
 
-def problem_response(problem: Problem) -> Response:
-    return _document(problem.status, problem.title, problem.detail, problem.headers)
+def problem_response(problem: Problem, path: str) -> Response:
+    return _document(path, problem.status, problem.title, problem.detail, problem.headers)
 
 
 async def _handle(request: Request, error: Exception) -> Response:
+    path = request.scope["path"]
     match error:
         case Problem():
             if error.status >= 500 and not isinstance(error, Unavailable):
                 _log.error("%s: %s", error.title, error.detail)
-            return problem_response(error)
+            return problem_response(error, path)
         case RequestValidationError():
-            return problem_response(invalid_fields(list(error.errors()), skip=1))
+            return problem_response(invalid_fields(list(error.errors()), skip=1), path)
         case ClientDisconnect():
-            return problem_response(Unreadable("The connection closed before the whole body came."))
+            return problem_response(Unreadable("The connection closed before the whole body came."), path)
         case HTTPException():
             detail = f"{request.method} {shown(request.scope['path'])} is not part of the API. See /openapi.json."
-            return _document(error.status_code, http.HTTPStatus(error.status_code).phrase, detail, error.headers)
-    return problem_response(Problem("The service failed unexpectedly. Its log has the cause."))
+            return _document(path, error.status_code, http.HTTPStatus(error.status_code).phrase, detail, error.headers)
+    return problem_response(Problem("The service failed unexpectedly. Its log has the cause."), path)
 
 
 def handle_errors(app: FastAPI) -> None:

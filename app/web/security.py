@@ -57,7 +57,7 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         problem = self._objection(scope) if scope["type"] == "http" else None
-        await (self._app if problem is None else problem_response(problem))(scope, receive, send)
+        await (self._app if problem is None else problem_response(problem, scope["path"]))(scope, receive, send)
 
     def _objection(self, scope: Scope) -> Problem | None:
         headers: dict[bytes, bytes] = dict(scope["headers"])

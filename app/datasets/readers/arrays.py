@@ -11,11 +11,11 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from app.datasets import labels
+from app.datasets.matrices import Points
 from app.datasets.sources import Arrays, Reading, check_length, check_points, check_weights
 from app.errors import Invalid, Unreadable, listed
 from app.settings import Settings
 from app.web.bodies import Body
-from solver.arrays import Points
 
 _CSR = ("data", "indices", "indptr", "shape")
 _BROKEN = (

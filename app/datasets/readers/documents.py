@@ -13,13 +13,13 @@ import scipy.sparse
 
 from app.datasets import labels
 from app.datasets.dataset import Places
+from app.datasets.matrices import Matrix, Vector
 from app.datasets.readers.records import column_of, table_of_records
 from app.datasets.schemas import Points
 from app.datasets.sources import Arrays, Reading, Table, check_length, check_points, check_weights, unique_names
 from app.errors import Invalid, Unreadable, listed, shown
 from app.settings import Settings
 from app.web.bodies import Body
-from solver.arrays import Matrix, Vector
 
 _START = re.compile(rb"\s*(//[^\n]*\s*|```\w*\s*)*(\{|\[\s*([^\sA-Za-z]|$))")
 _FIELDS = list(Points.model_fields)

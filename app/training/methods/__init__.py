@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from app.errors import Invalid, invalid_fields, listed, shown
 from app.training.methods.base import Method
+from app.training.methods.bulk import Predict
 from app.training.methods.classical import Perceptron, Portrait
 from app.training.methods.groupings import Hierarchical, KMeans, Leader
 from app.training.methods.margins import HardMargin, SoftMargin
@@ -18,6 +19,7 @@ METHODS: dict[str, type[Method]] = {
     "kmeans": KMeans,
     "leader": Leader,
     "hierarchical": Hierarchical,
+    "predict": Predict,
 }
 
 

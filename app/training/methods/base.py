@@ -12,8 +12,8 @@ from app.datasets.schemas import DatasetDescription
 from app.datasets.schemas import Points as InlinePoints
 from app.models.model import Model
 from app.schema import Input, Json, Label, Name
-from app.settings import Settings
 from app.training.preparation import Preparation, Scale
+from app.workspace import Workspace
 from solver import Budget
 from solver.arrays import Points, Vector
 from solver.rows import as_points
@@ -30,7 +30,7 @@ class Prepared:
 
 @dataclass(frozen=True)
 class Run:
-    settings: Settings
+    workspace: Workspace
     budget: Budget
     stage: Json = field(default_factory=dict)
     """What a method puts here goes out with each report of progress."""
@@ -68,7 +68,7 @@ class Method(Input, ABC):
         """Fill in the defaults, or raise `Invalid` if this dataset cannot satisfy the request."""
         return self.filled(scale="none")
 
-    def inspect(self, dataset: Dataset, settings: Settings) -> None:
+    def inspect(self, dataset: Dataset, workspace: Workspace) -> None:
         """The checks that need the points themselves."""
 
     def filled(self, **defaults: Any) -> Self:

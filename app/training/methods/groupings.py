@@ -14,8 +14,9 @@ from app.models.model import Groups, Model
 from app.pages.pictures import picture_of_groups
 from app.reports.groups import grouping_report
 from app.schema import Json
-from app.settings import Settings, variable
+from app.settings import variable
 from app.training.methods.base import Method, Prepared, Run, Trained
+from app.workspace import Workspace
 from solver.grouping.hierarchy import Linkage, memory_needed
 from solver.grouping.kmeans import default_restarts
 from solver.grouping.result import Sample
@@ -24,7 +25,7 @@ from solver.grouping.result import Sample
 class _Grouping(Method):
     inspects: ClassVar[bool] = True
 
-    def inspect(self, dataset: Dataset, settings: Settings) -> None:
+    def inspect(self, dataset: Dataset, workspace: Workspace) -> None:
         if not self.row_weights(dataset).any():
             raise Invalid("weights: every row has weight 0.")
         if (count := getattr(self, "k", None)) is not None:
@@ -105,9 +106,9 @@ class Hierarchical(_Grouping):
         """SciPy cannot be asked to stop, and half a tree is no answer."""
         return self.time_limit + 1
 
-    def inspect(self, dataset: Dataset, settings: Settings) -> None:
+    def inspect(self, dataset: Dataset, workspace: Workspace) -> None:
         weights, dense = self.row_weights(dataset), isinstance(dataset.points, np.ndarray)
-        count, room = int(np.count_nonzero(weights)), settings.memory_limit - 2**28 - 24 * dataset.points.size
+        count, room = int(np.count_nonzero(weights)), workspace.settings.memory_limit - 2**28 - 24 * dataset.points.size
         if (needed := memory_needed(count, dense, self.linkage)) > room:
             fits = memory_needed(count, dense, "single") <= room
             raise Invalid(
@@ -117,7 +118,7 @@ class Hierarchical(_Grouping):
             )
         if self.linkage in ("average", "ward") and count and np.ptp(weights[weights > 0]):
             raise Invalid(f"{self.linkage} linkage cannot weigh rows. Use single or complete linkage, or kmeans.")
-        super().inspect(dataset, settings)
+        super().inspect(dataset, workspace)
 
     def solve(self, data: Prepared, run: Run) -> solver.Grouping:
         return solver.hierarchical(data.points, self.linkage, self.k, self.height, weights=data.weights)

@@ -48,7 +48,9 @@ class PolynomialKernel(Input):
 
 
 class _Margin(Supervised):
-    kernel: LinearKernel | RbfKernel | PolynomialKernel = Field(LinearKernel(type="linear"), discriminator="type")
+    kernel: LinearKernel | RbfKernel | PolynomialKernel = Field(
+        default_factory=lambda: LinearKernel(type="linear"), discriminator="type", description="Unset, linear."
+    )
     tolerance: Tolerance = 1e-4
 
     @field_validator("kernel", mode="before")
@@ -125,7 +127,9 @@ class SoftMargin(_Margin):
     def solve(self, run: Run, points: Points, signs: Vector, weights: Vector, start: MarginFit | None) -> MarginFit:
         assert self.c is not None
         problem = points, signs, self.c, weights, self.solver_kernel, self.tolerance
-        return solver.soft_margin(*problem, start=start, budget=run.budget, cache_size=run.settings.kernel_cache)
+        return solver.soft_margin(
+            *problem, start=start, budget=run.budget, cache_size=run.workspace.settings.kernel_cache
+        )
 
 
 class HardMargin(_Margin):
@@ -145,5 +149,5 @@ class HardMargin(_Margin):
         return True
 
     def solve(self, run: Run, points: Points, signs: Vector, weights: Vector, start: MarginFit | None) -> MarginFit:
-        problem, cache_size = (points, signs, self.solver_kernel, self.tolerance), run.settings.kernel_cache
+        problem, cache_size = (points, signs, self.solver_kernel, self.tolerance), run.workspace.settings.kernel_cache
         return solver.hard_margin(*problem, algorithm=self.algorithm, budget=run.budget, cache_size=cache_size)

@@ -86,7 +86,9 @@ class Supervised(Method):
 
     def terms(self, data: Prepared) -> Json:
         """What a checker must know of the problem, beyond the points."""
-        return {"c": None, "kernel": describe_kernel(self.solver_kernel), "class_weights": None}
+        return {"c": None, "kernel": describe_kernel(self.solver_kernel), "class_weights": None} | self.model_dump(
+            include={"tolerance"}
+        )
 
     @abstractmethod
     def solve(self, run: Run, points: Points, signs: Vector, weights: Vector, start: MarginFit | None) -> MarginFit:

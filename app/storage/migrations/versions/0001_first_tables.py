@@ -41,7 +41,6 @@ def upgrade() -> None:
         sa.Column("version", sa.Integer),
         sa.Column("outcome", sa.String, nullable=False),
         sa.Column("description", sa.JSON, nullable=False),
-        sa.Column("result", sa.String, nullable=False, index=True),
         sa.UniqueConstraint("name", "version", name="uq_models_name_version"),
     )
     op.create_table(
@@ -49,6 +48,12 @@ def upgrade() -> None:
     )
     op.create_table(
         "names", sa.Column("name", sa.String, primary_key=True), sa.Column("last_version", sa.Integer, nullable=False)
+    )
+    op.create_table(
+        "aliases",
+        sa.Column("name", sa.String, primary_key=True),
+        sa.Column("alias", sa.String, primary_key=True),
+        sa.Column("model", sa.String, nullable=False, index=True),
     )
     op.create_table(
         "idempotency_keys",

@@ -1,4 +1,4 @@
-"""The `maxmargin` command. Heavy imports wait until a command needs them."""
+"""The commands that run the service. Heavy imports wait until the settings are known to be sound."""
 
 import argparse
 import ipaddress
@@ -11,11 +11,10 @@ import secrets
 import socket
 import sys
 import tempfile
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from pydantic import ValidationError
 
-from app import __version__
 from app.settings import Settings, variable
 
 _NEEDS_KEYS = """maxmargin will not listen on {host} without a key, since anyone who can reach it could use it.
@@ -87,14 +86,9 @@ def _print_specification(_: argparse.Namespace) -> None:
     print(json.dumps(create_api().openapi(), indent=2))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="maxmargin", description="Maximum-margin classifiers, with proofs.")
-    parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+def add_commands(commands: Any) -> None:
     serve = commands.add_parser("serve", help="run the service", epilog="Each flag is also a MAXMARGIN_* variable.")
     _add_settings(serve)
     serve.set_defaults(run=_serve)
     commands.add_parser("key", help="print a new API key").set_defaults(run=lambda _: print(secrets.token_hex(24)))
     commands.add_parser("openapi", help="print the API's specification").set_defaults(run=_print_specification)
-    arguments = parser.parse_args()
-    arguments.run(arguments)

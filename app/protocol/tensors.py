@@ -1,0 +1,131 @@
+"""An inference request's tensor as points, and predictions as its answer's tensors."""
+
+import math
+import struct
+from typing import Any
+
+import numpy as np
+import pydantic_core
+
+from app.datasets.labels import label_values
+from app.datasets.matching import in_layout
+from app.datasets.readers.documents import read_document
+from app.datasets.readers.unwrapping import Unwrapper
+from app.datasets.sources import Arrays, Reading, Table, check_points
+from app.errors import Unreadable, listed, shown
+from app.models.model import Groups, Model
+from app.predictions.answer import NO_OPTIONS, load_model
+from app.schema import Json
+from app.web.bodies import Body
+from app.web.responses import to_json
+from app.workspace import Workspace
+from solver.calibration import probabilities
+
+_NUMBERS = {"BOOL": "u1", "FP16": "<f2", "FP32": "<f4", "FP64": "<f8"}
+_NUMBERS |= {
+    f"{sign}INT{8 * size}": f"<{code}{size}" for sign, code in (("", "i"), ("U", "u")) for size in (1, 2, 4, 8)
+}
+_DATATYPES = {"b": "BOOL", "i": "INT64", "f": "FP64", "O": "BYTES"}
+
+
+def _parameter(holder: Any, name: str) -> Any:
+    parameters = holder.get("parameters") if isinstance(holder, dict) else None
+    return parameters.get(name) if isinstance(parameters, dict) else None
+
+
+def _texts(content: memoryview) -> list[str]:
+    """Each is its length in four bytes, then its UTF-8."""
+    texts, at = [], 0
+    try:
+        while at < len(content):
+            (size,) = struct.unpack_from("<I", content, at)
+            texts.append(struct.unpack_from(f"{size}s", content, at + 4)[0].decode())
+            at += 4 + size
+    except (struct.error, UnicodeError):
+        raise Unreadable(f"Element {len(texts)} of the BYTES tensor is cut short, or is not UTF-8.") from None
+    return texts
+
+
+def _source(tensor: Json, binary: memoryview, reading: Reading) -> Arrays | Table:
+    shape, datatype, data = tensor.get("shape"), tensor.get("datatype"), tensor.get("data")
+    if not (isinstance(shape, list) and 1 <= len(shape) <= 2 and all(type(size) is int and size > 0 for size in shape)):
+        raise Unreadable(f"The input's shape must be [rows, features], not {shown(shape)}.")
+    if not isinstance(datatype, str) or (datatype not in _NUMBERS and datatype != "BYTES"):
+        raise Unreadable(f"The datatype {shown(datatype)} is not one of {listed([*_NUMBERS, 'BYTES'], 20)}.")
+    assert reading.layout is not None
+    count = math.prod(shape)
+    width = shape[1] if len(shape) == 2 else 1 if reading.layout.features == 1 else count
+    reading.settings.limit("max_rows", count // width, "rows")
+    if (size := _parameter(tensor, "binary_data_size")) is not None:
+        if size != len(binary) or (datatype != "BYTES" and size != count * np.dtype(_NUMBERS[datatype]).itemsize):
+            raise Unreadable(
+                f"{len(binary):,} bytes follow the header, which does not fit binary_data_size and the shape."
+            )
+        if datatype != "BYTES":
+            points = np.frombuffer(binary, _NUMBERS[datatype]).reshape(-1, width)
+            gaps = np.isnan(points) if reading.layout.columns and points.dtype.kind == "f" else np.False_
+            check_points(np.where(gaps, 0, points) if gaps.any() else points, "The input")
+            return Arrays("tensor", points)
+        data = _texts(binary)
+    if not isinstance(data, list) or not data:
+        raise Unreadable("The input has neither data nor a binary_data_size.")
+    rows = data if isinstance(data[0], list) else [data[start : start + width] for start in range(0, len(data), width)]
+    if len(rows) * width != count or not isinstance(rows[-1], list) or len(rows[-1]) != width:
+        raise Unreadable(f"The input's data does not have the shape {shape}.")
+    return read_document(rows, reading)
+
+
+def output_shapes(model: Model) -> dict[str, tuple[str, list[int]]]:
+    count, outputs = len(model.classes), {"labels": (_DATATYPES[label_values(model.classes).dtype.kind], [-1])}
+    if not isinstance(model.predictor, Groups):
+        outputs["scores"] = "FP64", [-1] if count == 2 else [-1, count]
+    return outputs | ({"probabilities": ("FP64", [-1, count])} if model.calibration else {})
+
+
+def _wanted(request: Json, names: list[str]) -> dict[str, bool]:
+    """Each output to give, and whether in binary."""
+    asked, binary = (
+        request.get("outputs") or [{"name": name} for name in names],
+        _parameter(request, "binary_data_output"),
+    )
+    if not isinstance(asked, list) or not all(
+        isinstance(output, dict) and output.get("name") in names for output in asked
+    ):
+        raise Unreadable(f"outputs must be among {listed(names)}.")
+    wishes = {output["name"]: _parameter(output, "binary_data") for output in asked}
+    return {name: bool(binary if wish is None else wish) for name, wish in wishes.items()}
+
+
+def infer(name: str, header_size: int | None, workspace: Workspace, about: Json, body: Body) -> tuple[bytes, bytes]:
+    """The answer's JSON, and the binary tensors that follow it."""
+    model = load_model(workspace, about["model"])
+    with Unwrapper(workspace.settings) as unwrapper:
+        content = unwrapper.decompressed(body).content()
+    header_size = len(content) if header_size is None else header_size
+    try:
+        request = pydantic_core.from_json(bytes(content[:header_size]))
+    except ValueError as error:
+        raise Unreadable(f"The request is not valid JSON: {error}.") from None
+    inputs = request.get("inputs") if isinstance(request, dict) else None
+    if not (isinstance(inputs, list) and len(inputs) == 1 and isinstance(inputs[0], dict)):
+        raise Unreadable("inputs must hold one tensor, of any name, with one row a point.")
+    reading, wanted = (
+        Reading(NO_OPTIONS, workspace.settings, model.layout),
+        _wanted(request, list(output_shapes(model))),
+    )
+    codes, scores = model.decide(in_layout(_source(inputs[0], content[header_size:], reading), reading).points)
+    outputs, blobs = [], []
+    for output, binary in wanted.items():
+        values: Any = label_values(model.classes)[codes] if output == "labels" else scores
+        values = probabilities(values) if output == "probabilities" else values
+        described: Json = {"name": output, "datatype": _DATATYPES[values.dtype.kind], "shape": values.shape}
+        if binary:
+            texts = map(str.encode, values) if values.dtype.kind == "O" else None
+            blobs.append(
+                values.tobytes() if texts is None else b"".join(struct.pack("<I", len(text)) + text for text in texts)
+            )
+            outputs.append(described | {"parameters": {"binary_data_size": len(blobs[-1])}})
+        else:
+            outputs.append(described | {"data": values.tolist() if values.dtype.kind == "O" else values.ravel()})
+    head = {"model_name": name, "model_version": str(about["version"] or about["model"]), "outputs": outputs}
+    return to_json(head | ({"id": request["id"]} if isinstance(request.get("id"), str) else {})), b"".join(blobs)

@@ -1,0 +1,99 @@
+import io
+
+import numpy as np
+import onnxruntime
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+import pytest
+import scipy.sparse
+from sklearn.datasets import load_iris
+
+from tests.documents import python_in
+from tests.service import npz, refused
+
+IRIS, SPECIES = load_iris(return_X_y=True)
+NAMES = np.array(["setosa", "=versicolor", "virginica"])[SPECIES]
+MODELS = {
+    "linear": (IRIS, SPECIES == 2, {"scale": "standard", "probabilities": True}),
+    "pairs": (IRIS, NAMES, {"scale": "unit_norm", "c": 100}),
+    "the rest": (scipy.sparse.csr_array(IRIS), SPECIES * 0.5, {"probabilities": True}),
+    "rbf": (IRIS + 1e6, SPECIES == 1, {"kernel": "rbf"}),
+    "rbf pairs": (scipy.sparse.csr_array(IRIS), SPECIES, {"kernel": "rbf", "scale": "standard"}),
+    "polynomial": (IRIS, NAMES, {"kernel": "polynomial"}),
+    "portrait": (IRIS, SPECIES > 0, {"method": "portrait", "positive": False}),
+}
+
+
+def exported(client, model, format):
+    return client.get(f"/v1/models/{model}/export", params={"format": format})
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_both_exports_predict_as_the_service_does(client, kind):
+    points, labels, request = MODELS[kind]
+    model = client.train(client.upload(npz(points, labels))["id"], **request)["model"]
+    new = (points if isinstance(points, np.ndarray) else IRIS) + 0.05
+    wanted, session = (
+        client.predict(model, npz(new)),
+        onnxruntime.InferenceSession(exported(client, model, "onnx").content),
+    )
+    predict = python_in("integration.md", "def predict")["predict"]
+    for found in (session.run(None, {"points": new}), predict(exported(client, model, "json").json(), new)):
+        assert list(found[0]) == wanted["labels"]
+        assert found[1] == pytest.approx(np.array(wanted["scores"]), abs=1e-9)
+    if "probabilities" in request:
+        assert session.run(["probabilities"], {"points": new})[0] == pytest.approx(np.array(wanted["probabilities"]))
+
+
+def test_onnx_fills_missing_values(client):
+    model = client.train(client.upload(b"x,y,label\n0,1,a\n1,NA,a\n8,5,b\n9,6,b\n")["id"])["model"]
+    _, scores = onnxruntime.InferenceSession(exported(client, model, "onnx").content).run(
+        None, {"points": [[7, np.nan]]}
+    )
+    assert scores == pytest.approx(client.predict(model, b"x,y\n7,\n")["scores"])
+
+
+def test_what_onnx_cannot_express_is_refused_and_json_has_it(client):
+    predict, dataset = (
+        python_in("integration.md", "def predict")["predict"],
+        client.upload(b"x,c,label\n0,u,a\n1,v,a\n8,v,b\n")["id"],
+    )
+    for request, words, wanted in (({}, "categories", "b"), ({"method": "kmeans", "k": 2}, "grouping", 1)):
+        model = client.train(dataset, **request)["model"]
+        refused(exported(client, model, "onnx"), 422, words, "format=json")
+        assert predict(exported(client, model, "json").json(), np.array([[9, np.nan, 0]]))[0] == [wanted]
+
+
+READERS = {
+    "text/csv": lambda content: pyarrow.csv.read_csv(io.BytesIO(content)),
+    "application/vnd.apache.parquet": lambda content: pyarrow.parquet.read_table(io.BytesIO(content)),
+    "application/vnd.apache.arrow.stream": lambda content: pa.ipc.open_stream(content).read_all(),
+}
+
+
+@pytest.mark.parametrize("media_type", READERS)
+def test_predictions_come_as_tables_directly_and_in_bulk(client, media_type):
+    job = client.train(client.upload(npz(IRIS, SPECIES))["id"], name="bulk", probabilities=True)
+    new = {"points": IRIS[::10].tolist(), "ids": [f"f{row}" for row in range(15)]}
+    wanted, headers = client.predict(job["model"], new["points"]), {"Accept": f"application/json;q=0.5, {media_type}"}
+    bulk, direct = (
+        client.train(new, method="predict", model="bulk"),
+        client.post(job["links"]["predict"], json=new, headers=headers),
+    )
+    assert (bulk["outcome"], bulk["request"]["model"], direct.headers["Model-Id"]) == (
+        "predicted",
+        job["model"],
+        job["model"],
+    )
+    for response in (direct, client.get(bulk["links"]["rows"], headers=headers)):
+        table = READERS[media_type](response.content).to_pydict()
+        assert (table["id"], table["prediction"]) == (new["ids"], wanted["labels"])
+        assert table["score_1"] == pytest.approx([scores[1] for scores in wanted["scores"]])
+        assert table["probability"] == pytest.approx([max(chances) for chances in wanted["probabilities"]])
+    refused(
+        client.post("/v1/jobs", json={"dataset": {"points": [[1]]}, "method": "predict", "model": "bulk"}),
+        422,
+        "takes 4",
+    )
+    assert client.get(bulk["links"]["report.html"]).status_code == 200
