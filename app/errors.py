@@ -42,6 +42,10 @@ class NotFound(Problem):
     status, title = 404, "Not found"
 
 
+class TooSlow(Problem):
+    status, title = 408, "Too slow"
+
+
 class Conflict(Problem):
     status, title = 409, "Conflict"
 
@@ -56,6 +60,15 @@ class TooLarge(Problem):
 
 class Invalid(Problem):
     status, title = 422, "Invalid input"
+
+
+class Overloaded(Problem):
+    status, title = 429, "Overloaded"
+    headers: ClassVar[dict[str, str]] = {"Retry-After": "5"}
+
+
+class StorageFull(Problem):
+    status, title = 507, "Storage is full"
 
 
 class Unavailable(Problem):

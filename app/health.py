@@ -1,15 +1,20 @@
-"""/healthz and /readyz. Neither needs a key."""
+"""/healthz and /readyz, which need no key, and /metrics, which does."""
 
+import contextlib
 from typing import Literal
 
+import prometheus_client
 import sqlalchemy as sa
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 
-from app.errors import Forbidden, Unavailable
+from app import metrics
+from app.errors import Forbidden, Unauthorized, Unavailable
+from app.jobs.store import count_jobs
 from app.schema import Output
 from app.services import Service
 from app.storage import tables
 from app.web.problems import problems
+from app.web.specification import gives
 
 router = APIRouter(tags=["health"], responses=problems(Forbidden))
 
@@ -27,16 +32,23 @@ async def get_health() -> Health:
 @router.get("/readyz", responses=problems(Unavailable))
 def get_readiness(services: Service) -> Health:
     """The stores answer, and this process's slots, if it has any, are warm."""
-    try:
-        with services.database.reading() as connection:
-            connection.execute(tables.workers.select().limit(1))
-    except sa.exc.SQLAlchemyError:
-        raise Unavailable("The database does not answer.") from None
-    try:
-        services.workspace.blobs.check()
-    except OSError:
-        raise Unavailable("The blob store does not answer.") from None
+    with services.database.reading() as connection:
+        connection.execute(tables.installation.select())
+    services.workspace.blobs.check()
     services.helpers.mend()
     if not services.helpers.ready or (services.worker is not None and not services.worker.slots.ready):
-        raise Unavailable("The slots are not warm yet. The first start compiles the solvers, which takes a while.")
+        raise Unavailable("The slots are not warm. The first start compiles the solvers, which takes a while.")
     return Health()
+
+
+@router.get("/metrics", response_class=Response, responses=gives("text/plain") | problems(Unauthorized))
+def get_metrics(services: Service) -> Response:
+    """This process's metrics, for Prometheus."""
+    with contextlib.suppress(sa.exc.OperationalError), services.database.reading() as connection:
+        for status in ("queued", "running"):
+            metrics.JOBS.labels(status).set(count_jobs(connection, status))
+    busy = len(services.worker.running) if services.worker else 0
+    metrics.SLOTS.labels("busy").set(busy)
+    metrics.SLOTS.labels("idle").set(services.settings.slots - busy)
+    metrics.CACHE_BYTES.set(services.workspace.cached_bytes)
+    return Response(prometheus_client.generate_latest(), media_type="text/plain; version=0.0.4")

@@ -21,6 +21,7 @@ from typing import Any, TypeVar
 
 import psutil
 
+from app import logs
 from app.errors import Problem
 
 Result = TypeVar("Result")
@@ -69,6 +70,7 @@ def _serve(pipe: Connection, stop: Any, warm: Callable[[], None], niceness: int)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     threading.Thread(target=_die_with_parent, daemon=True).start()
     os.nice(niceness)
+    logs.configure("warning")
     warm()
     line = Line(pipe, stop)
     line.send(None, "result")
@@ -77,7 +79,7 @@ def _serve(pipe: Connection, stop: Any, warm: Callable[[], None], niceness: int)
             function = pipe.recv()
             try:
                 line.send(function(line), "result")
-            except Problem as problem:
+            except (Problem, OSError) as problem:
                 line.send(problem, "error")
             except MemoryError:
                 line.send(OutOfMemory(), "error")

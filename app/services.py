@@ -20,6 +20,7 @@ from app.processes import Children, Line, OutOfMemory
 from app.settings import Settings, variable
 from app.storage.database import Database
 from app.storage.idempotency import Attempt
+from app.storage.sweeping import Sweeper
 from app.web.bodies import Body, Spool
 from app.web.responses import in_pieces
 from app.workspace import Workspace
@@ -42,21 +43,26 @@ def _warm_helper() -> None:
 
 
 class Services:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, api: bool) -> None:
         self.settings, self.workspace = settings, Workspace(settings)
-        self.helpers = Children(settings.helpers, _warm_helper, settings.memory_limit, _HELPER_NICENESS)
+        self.helpers = Children(settings.helpers * api, _warm_helper, settings.memory_limit, _HELPER_NICENESS)
         self._helper_turns = asyncio.Semaphore(settings.helpers)
         self.database, self.spool, self.changes = Database(settings), Spool(settings), Changes()
         self.database.migrate()
         self.catalogue = Catalogue(self.database, self.workspace)
         self.queue, self.jobs = Queue(self.database), Jobs(self.database)
-        self.worker = None
-        if settings.slots:
-            self.worker = Worker(self.workspace, self.database, self.queue, self._job_changed)
+        self.worker = Worker(self.workspace, self.database, self.queue, self._job_changed) if settings.slots else None
+        Sweeper(self.database, self.workspace.blobs, settings.sweep_seconds).start()
 
     def _job_changed(self, job: str) -> None:
         self.catalogue.forget()
         self.changes.announce(job)
+
+    def begin_closing(self, *, drain: bool) -> None:
+        """Take no more jobs, and answer whoever waits for one. Safe in a signal's handler."""
+        self.changes.closing = True
+        if self.worker is not None:
+            self.worker.begin_closing(self.settings.drain_seconds if drain else 0)
 
     def close(self) -> None:
         if self.worker is not None:

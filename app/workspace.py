@@ -27,6 +27,10 @@ class Workspace:
     def __reduce__(self) -> tuple[Callable[[Settings], "Workspace"], tuple[Settings]]:
         return _own, (self.settings,)
 
+    @property
+    def cached_bytes(self) -> float:
+        return self._cache.currsize
+
     def cached(self, key: str) -> Any:
         with self._lock:
             entry = self._cache.get(key)
@@ -36,7 +40,8 @@ class Workspace:
         loaded: Loaded | None = self.cached(key)
         if loaded is None:
             bundle = self.blobs.get(key)
-            loaded, size = build(bundle), bundle.size + _ENTRY_OVERHEAD
+            # What is built from the arrays, and kept with them, may be as large again.
+            loaded, size = build(bundle), 2 * bundle.size + _ENTRY_OVERHEAD
             if size <= self.settings.cache_size:
                 with self._lock:
                     self._cache[key] = loaded, size

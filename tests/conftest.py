@@ -1,4 +1,6 @@
+import contextlib
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -6,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 pytest.register_assert_rewrite("tests.service", "tests.oracles")
 
+from tests.servers import Servers  # noqa: E402
 from tests.service import ROOT, Server  # noqa: E402
 
 
@@ -16,9 +19,23 @@ def one_blas_thread():
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("server"), slots=2) as running:
+def servers():
+    """A real PostgreSQL and a real S3 server, on loopback."""
+    if missing := [program for program in ("initdb", "pg_ctl", "weed") if shutil.which(program) is None]:
+        assert not os.environ.get("CI"), f"CI must have {missing}"
+        pytest.skip(f"the tests on PostgreSQL and S3 need {', '.join(missing)} on the PATH")
+    with Servers() as running:
         yield running
+
+
+@pytest.fixture(scope="session", params=["embedded", "scaled out"])
+def server(request, tmp_path_factory):
+    """One process with its own folder; or an API process and a worker that share only PostgreSQL and S3."""
+    with contextlib.ExitStack() as stack:
+        stores = request.getfixturevalue("servers").new_stores() if request.param == "scaled out" else None
+        if stores:
+            stack.enter_context(Server(tmp_path_factory.mktemp("worker"), stores=stores, worker=True, slots=2))
+        yield stack.enter_context(Server(tmp_path_factory.mktemp("server"), stores=stores, slots=0 if stores else 2))
 
 
 @pytest.fixture(scope="session")

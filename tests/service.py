@@ -95,16 +95,17 @@ class Client(httpx.Client):
 
 
 class Server:
-    def __init__(self, folder, *, command=None, environment=(), **settings):
+    def __init__(self, folder, *, command=None, environment=(), stores=None, worker=False, **settings):
         self.folder, self.port, self.environment = folder, free_port(), dict(environment)
-        self.command = command or [BIN / "maxmargin", "serve"]
+        self.command = command or [BIN / "maxmargin", *(["worker", "--port", str(self.port)] if worker else ["serve"])]
+        self.stores, self.environment = stores, self.environment | (stores.environment if stores else {})
         self.settings = {"data_dir": folder / "data", "port": self.port, "slots": 1, "helpers": 1} | settings
         self.log = folder / f"{self.port}.log"
         self.url = f"http://127.0.0.1:{self.port}"
         self.client = Client(base_url=self.url, timeout=150, trust_env=False)
 
     def launch(self):
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("MAXMARGIN_")}
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(("MAXMARGIN_", "AWS_"))}
         environment |= {f"MAXMARGIN_{name.upper()}": str(value) for name, value in self.settings.items()}
         environment |= self.environment
         with self.log.open("a") as log:
@@ -129,7 +130,12 @@ class Server:
         return [child for child in self.children() if child.nice() == os.nice(0) + 15]
 
     def blobs(self):
-        return sorted(file.name for file in (self.settings["data_dir"] / "blobs").iterdir())
+        names = (
+            self.stores.blobs()
+            if self.stores
+            else (file.name for file in (self.settings["data_dir"] / "blobs").iterdir())
+        )
+        return sorted(name for name in names if ".owner" not in name)
 
     def kill(self):
         with contextlib.suppress(ProcessLookupError, PermissionError):

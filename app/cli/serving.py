@@ -11,10 +11,12 @@ import secrets
 import socket
 import sys
 import tempfile
+from pathlib import Path
 from typing import Any, NoReturn
 
 from pydantic import ValidationError
 
+from app import logs
 from app.settings import Settings, variable
 
 _NEEDS_KEYS = """maxmargin will not listen on {host} without a key, since anyone who can reach it could use it.
@@ -41,7 +43,7 @@ def _listen(settings: Settings) -> socket.socket:
     try:
         found = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)
         family, *_, address = min(found)  # IPv4, where the name has both
-        if not settings.api_keys and not ipaddress.ip_address(address[0]).is_loopback:
+        if not (settings.api_keys or settings.predict_keys) and not ipaddress.ip_address(address[0]).is_loopback:
             sys.exit(_NEEDS_KEYS.format(host=settings.host))
         return socket.create_server(address, family=family, backlog=2048)
     except OSError as error:
@@ -57,27 +59,58 @@ def _prepare_process(settings: Settings) -> None:
     # BLAS rounds differently on different numbers of threads, and its threads would fight the other slots'.
     for library in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[library] = "1"
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("app").setLevel(logging.INFO)
+    logs.configure(settings.log_level)
     if sys.platform == "linux":  # started now, the fork server does its imports while we do ours
         multiprocessing.set_forkserver_preload(["app.services"])
         multiprocessing.forkserver.ensure_running()
 
 
-def _leave() -> NoReturn:
+def _leave(code: int) -> NoReturn:
     """Threads that hold interrupted jobs never end, so that the queue keeps those jobs."""
     logging.shutdown()
-    os._exit(0)
+    os._exit(code)
+
+
+def _run(settings: Settings, listener: socket.socket | None, *, api: bool) -> NoReturn:
+    _prepare_process(settings)
+    import sqlalchemy as sa
+
+    from app.server import serve
+
+    try:
+        serve(settings, listener, api=api)
+    except sa.exc.OperationalError as error:
+        logging.getLogger(__name__).error("The database cannot be opened: %s", error.orig)
+        _leave(1)
+    except Exception:
+        logging.getLogger(__name__).exception("The service failed.")
+        _leave(1)
+    _leave(0)
 
 
 def _serve(arguments: argparse.Namespace) -> None:
     settings = _settings(arguments)
-    listener = _listen(settings)
-    _prepare_process(settings)
-    from app.server import serve
+    _run(settings, _listen(settings), api=True)
 
-    serve(settings, listener)
-    _leave()
+
+def _work(arguments: argparse.Namespace) -> None:
+    settings = _settings(arguments)
+    if settings.slots == 0:
+        sys.exit("A worker needs at least one slot. Set --slots.")
+    # Only the flag counts: a shared MAXMARGIN_PORT is the API's.
+    _run(settings, _listen(settings) if "port" in arguments else None, api=False)
+
+
+def _back_up(arguments: argparse.Namespace) -> None:
+    from app.storage.backup import back_up
+
+    settings = _settings(arguments)
+    if settings.database_url or settings.blob_url:
+        sys.exit("This copies a data folder. For PostgreSQL and S3, use their own tools, as docs/operation.md says.")
+    try:
+        print(f"Copied the database and {back_up(settings.data_dir, arguments.target):,} blobs to {arguments.target}.")
+    except OSError as error:
+        sys.exit(f"{error.filename}: {error.strerror}.")
 
 
 def _print_specification(_: argparse.Namespace) -> None:
@@ -87,8 +120,16 @@ def _print_specification(_: argparse.Namespace) -> None:
 
 
 def add_commands(commands: Any) -> None:
-    serve = commands.add_parser("serve", help="run the service", epilog="Each flag is also a MAXMARGIN_* variable.")
-    _add_settings(serve)
-    serve.set_defaults(run=_serve)
+    for name, run, about in (
+        ("serve", _serve, "run the service; with --slots 0, the API without training"),
+        ("worker", _work, "train without the API; with --port, serve health and metrics"),
+    ):
+        parser = commands.add_parser(name, help=about, epilog="Each flag is also a MAXMARGIN_* variable.")
+        _add_settings(parser)
+        parser.set_defaults(run=run)
+    backup = commands.add_parser("backup", help="copy the data folder, while the service runs, into a new folder")
+    backup.add_argument("target", type=Path)
+    backup.add_argument("--data-dir", default=argparse.SUPPRESS)
+    backup.set_defaults(run=_back_up)
     commands.add_parser("key", help="print a new API key").set_defaults(run=lambda _: print(secrets.token_hex(24)))
     commands.add_parser("openapi", help="print the API's specification").set_defaults(run=_print_specification)

@@ -32,6 +32,7 @@ class Liveness:
     def __init__(self, database: Database, slots: int) -> None:
         self.id, self._database, self._machine = new_id(), database, _machine()
         self._row = {"id": self.id, "machine": self._machine, "pid": os.getpid(), "slots": slots, "beats": 0}
+        self._last_beat = 0.0
         self._heard: dict[str, tuple[int, float]] = {}
 
     def _is_dead(self, worker: Row) -> bool:
@@ -44,6 +45,9 @@ class Liveness:
 
     def beat(self) -> dict[str, int]:
         """Say that we are alive, and strike off the dead. Returns the slots of each living worker."""
+        # After a gap of our own, such as the database's absence, the others' silence says nothing.
+        if time.monotonic() - self._last_beat > 3 * BEAT_INTERVAL:
+            self._heard = {}
         with self._database.writing() as connection:
             if not connection.execute(
                 workers.update().filter_by(id=self.id).values(beats=workers.c.beats + 1)
@@ -55,6 +59,7 @@ class Liveness:
                 connection.execute(workers.delete().where(workers.c.id.in_(dead)))
         living = {worker["id"]: worker["slots"] for worker in everyone if worker["id"] not in dead}
         self._heard = {id: self._heard[id] for id in living}
+        self._last_beat = time.monotonic()
         return living
 
     def leave(self) -> None:

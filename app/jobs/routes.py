@@ -42,21 +42,22 @@ async def _resolved(services: Services, submission: Submission) -> Submission:
     try:
         if isinstance(request, Predict):  # the version is the one that the reference means now
             request = request.model_copy(update={"model": (await services.catalogue.recall(request.model))["id"]})
-        request = request.resolve(
-            new or await asyncio.to_thread(datasets.describe, services.database, str(request.dataset))
-        )
+        dataset = new or await asyncio.to_thread(datasets.describe, services.database, str(request.dataset))
+        request = request.resolve(dataset)
         if request.inspects:
             await services.heavy(partial(inspect_stored, services.workspace, request))
     except BaseException:
         if new is not None:
             await asyncio.to_thread(services.workspace.delete, blob_key(new.id))
         raise
-    return Submission(request, new)
+    return Submission(request, new, request.effort(dataset))
 
 
 def _enqueue(services: Services, submission: Submission, attempt: Attempt | None) -> str:
     new = submission.dataset
-    insert = partial(store.insert, submission=submission, queue=services.queue)
+    insert = partial(
+        store.insert, submission=submission, queue=services.queue, most_queued=services.settings.max_queued
+    )
     id = services.create(attempt, insert, [] if new is None else [blob_key(new.id)])
     if services.worker is not None:
         services.worker.wake()

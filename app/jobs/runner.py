@@ -10,7 +10,8 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from app.errors import Problem
+from app import metrics
+from app.errors import Problem, Unavailable
 from app.jobs.store import Jobs
 from app.processes import Child, Children, Crashed, OutOfMemory
 from app.reports.results import blob_keys
@@ -23,7 +24,10 @@ from app.workspace import Workspace
 Result = TypeVar("Result")
 _log = logging.getLogger(__name__)
 
+_DATABASE_AWAY = sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError
 _ATTEMPTS = 5
+_GIVEN_UP = f"The service stopped {_ATTEMPTS} times while this job ran, so it was given up."
+_STORE_PATIENCE = 300.0
 _CANCEL_POLL = 0.1
 
 
@@ -32,28 +36,35 @@ def _patiently(write: Callable[[], Result]) -> Result:
     while True:
         try:
             return write()
-        except sa.exc.OperationalError as error:
-            _log.warning("The database did not answer (%s); trying again.", error.orig)
+        except _DATABASE_AWAY as error:
+            _log.warning("The database did not answer (%s); trying again.", type(error).__name__)
             time.sleep(1)
+
+
+def _hold() -> None:
+    """Wait for the process to end. Returning would tell the queue that the job is done."""
+    threading.Event().wait()
 
 
 class Runner:
     def __init__(self, workspace: Workspace, jobs: Jobs, slots: Children, changed: Callable[[str], None]) -> None:
         self._workspace, self._jobs, self._slots, self._changed = workspace, jobs, slots, changed
         self.running: set[str] = set()
-        self.abandoned = threading.Event()
+        self.draining = self.abandoned = False
 
     def run(self, id: str) -> None:
         with self._slots.take() as slot:
-            job = _patiently(partial(self._jobs.start, id))
-            if job is None:
+            if self.draining:
+                _hold()
+            if (job := _patiently(partial(self._jobs.start, id))) is None:
                 return
             self.running.add(id)
             self._changed(id)
-            result, ending = new_id(), f"The service stopped {_ATTEMPTS} times while this job ran, so it was given up."
-            outcome = ending if job["attempts"] > _ATTEMPTS else self._attempt(slot, id, job["request"], result)
-        if self.abandoned.is_set():
-            threading.Event().wait()  # returning would tell the queue that the job is done
+            metrics.QUEUE_SECONDS.observe((job["started_at"] - job["created_at"]).total_seconds())
+            result, method, started = new_id(), job["request"]["method"], time.monotonic()
+            outcome = _GIVEN_UP if job["attempts"] > _ATTEMPTS else self._attempt(slot, id, job["request"], result)
+        if self.abandoned:
+            _hold()
         if isinstance(outcome, str):
             _patiently(partial(self._jobs.fail, id, outcome))
         kept = isinstance(outcome, Finished) and _patiently(partial(self._jobs.succeed, id, result, outcome))
@@ -61,6 +72,12 @@ class Runner:
         self._changed(id)
         if not kept:
             self._workspace.delete(*blob_keys(result))
+        ending = outcome.report["outcome"] if isinstance(outcome, Finished) else "failed" if outcome else "cancelled"
+        metrics.JOBS_ENDED.labels(method, ending).inc()
+        metrics.JOB_SECONDS.labels(method).observe(seconds := time.monotonic() - started)
+        _log.info(
+            "job", extra={"fields": {"job": id, "method": method, "ending": ending, "seconds": round(seconds, 3)}}
+        )
 
     def _attempt(self, slot: Child, id: str, request: Json, result: str) -> Finished | str | None:
         """The result; or why there is none; or None if the job was cancelled."""
@@ -68,7 +85,7 @@ class Runner:
         deadline = parse_request(request).deadline
 
         def note(progress: Json) -> None:
-            with contextlib.suppress(sa.exc.OperationalError):
+            with contextlib.suppress(*_DATABASE_AWAY):
                 self._jobs.set_progress(id, progress)
                 self._changed(id)
 
@@ -77,15 +94,28 @@ class Runner:
             if time.monotonic() - looked < _CANCEL_POLL:
                 return False
             looked = time.monotonic()
-            with contextlib.suppress(sa.exc.OperationalError):
+            with contextlib.suppress(*_DATABASE_AWAY):
                 return self._jobs.has_ended(id)
             return False
 
         def overdue() -> bool:
             return time.monotonic() - started > deadline
 
+        def call() -> Finished | None:
+            """The blob store may be away for a while too."""
+            nonlocal started
+            give_up_at = time.monotonic() + _STORE_PATIENCE
+            while True:
+                try:
+                    return slot.call(partial(train, self._workspace, request, result), note, cancelled, overdue)
+                except Unavailable:
+                    if time.monotonic() > give_up_at or cancelled():
+                        raise
+                    time.sleep(2)
+                    started = time.monotonic()
+
         try:
-            return slot.call(partial(train, self._workspace, request, result), note, cancelled, overdue)
+            return call()
         except OutOfMemory:
             limit = self._workspace.settings.memory_limit.human_readable()
             return f"The job needed more memory than the {limit} that {variable('memory_limit')} allows."

@@ -5,13 +5,14 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.datasets import store as datasets
-from app.errors import Conflict
+from app.errors import Conflict, Overloaded
 from app.jobs.queue import Queue
 from app.jobs.schemas import Job
 from app.jobs.submission import Submission
 from app.models import catalogue
 from app.reports import results
 from app.schema import Json, new_id, now
+from app.settings import variable
 from app.storage import idempotency, tables
 from app.storage.database import Database, Row, find
 from app.training.run import Finished
@@ -40,15 +41,21 @@ def _update_unended(connection: sa.Connection, id: str, **values: Any) -> Row | 
     return connection.execute(change.returning(_jobs)).mappings().first()
 
 
-def insert(connection: sa.Connection, submission: Submission, queue: Queue) -> str:
+def count_jobs(connection: sa.Connection, status: str) -> int:
+    return connection.scalar(sa.select(sa.func.count()).select_from(_jobs).filter_by(status=status)) or 0
+
+
+def insert(connection: sa.Connection, submission: Submission, queue: Queue, most_queued: int) -> str:
     request = submission.request
+    if count_jobs(connection, "queued") >= most_queued:
+        raise Overloaded(f"{most_queued:,} jobs are waiting, the limit that {variable('max_queued')} sets.")
     if submission.dataset is not None:
         datasets.insert(connection, submission.dataset)
     else:
         find(connection, tables.datasets, str(request.dataset))  # it may have just been deleted
     row = {"id": new_id(), "created_at": now(), "status": "queued", "dataset": request.dataset, "attempts": 0}
     connection.execute(_jobs.insert(), row | {"request": request.model_dump(mode="json")})
-    queue.add(connection, str(row["id"]))
+    queue.add(connection, str(row["id"]), submission.effort)
     return str(row["id"])
 
 
@@ -75,7 +82,7 @@ class Jobs:
             return connection.scalar(sa.select(_jobs.c.id).where(_jobs.c.id == id, _jobs.c.ended_at.is_(None))) is None
 
     def _update(self, id: str, **values: Any) -> Row | None:
-        with self._database.writing() as connection:
+        with self._database.writing(alone=False) as connection:
             return _update_unended(connection, id, **values)
 
     def start(self, id: str) -> Row | None:

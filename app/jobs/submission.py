@@ -26,6 +26,7 @@ class Submission:
     request: Method
     dataset: DatasetDescription | None = None
     """Points that came with the request. Their blob is written, but has no row yet."""
+    effort: float = 0.0
 
 
 def _job_fields(fields: Fields) -> Json:

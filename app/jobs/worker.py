@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+import sqlalchemy as sa
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 
 from app.jobs.liveness import BEAT_INTERVAL, Liveness
@@ -30,6 +31,7 @@ class Worker:
         self._queue, self._jobs = queue, Jobs(database)
         self._runner = Runner(workspace, self._jobs, self.slots, changed)
         self._liveness, self._closing = Liveness(database, settings.slots), threading.Event()
+        self.running, self._drain_until = self._runner.running, 0.0
         self._living: dict[str, int] = {}
         self._beat()
 
@@ -49,6 +51,7 @@ class Worker:
                 run_migrations=False,
                 enable_otlp=False,
                 log_level="WARNING",
+                use_listen_notify=False,
             )
         )
         DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)(run)  # the runner counts attempts itself
@@ -66,7 +69,7 @@ class Worker:
         child.kill()
 
     def wake(self) -> None:
-        if not self._closing.is_set():
+        if not self._runner.draining:
             DBOS.wake_queue(QUEUE)
 
     def _beat(self) -> None:
@@ -79,23 +82,40 @@ class Worker:
     def _keep_watch(self) -> None:
         while not self._closing.is_set():
             try:
-                # Read first: a worker has its row before it takes a job, so one that is missing afterwards is dead.
-                held = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
-                self._beat()
-                if dead := {job.executor_id for job in held if job.executor_id} - self._living.keys():
-                    DBOS.recover_workflows(sorted(dead))
-                    self.wake()
-                self.slots.mend()
+                if self._runner.draining:
+                    self._beat()
+                else:
+                    self._take_over()
+                    self.slots.mend()
             except Exception as error:
-                _log.warning("The heartbeat failed (%s); trying again.", error)
+                _log.warning("The heartbeat failed (%s); trying again.", type(error).__name__)
             self._closing.wait(BEAT_INTERVAL)
 
+    def _take_over(self) -> None:
+        # Read first: a worker has its row before it takes a job, so one that is missing afterwards is dead.
+        held = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
+        self._beat()
+        if dead := {job.executor_id for job in held if job.executor_id} - self._living.keys():
+            _log.info("Taking over the jobs of %d worker(s) that are gone.", len(dead))
+            DBOS.recover_workflows(sorted(dead))
+            self.wake()
+
+    def begin_closing(self, seconds: float) -> None:
+        """Take no more jobs, and give the running ones this long."""
+        self._drain_until, first = time.monotonic() + seconds, not self._runner.draining
+        self._runner.draining = True
+        if first:  # this stops the queue's threads at once, and then only waits
+            threading.Thread(target=partial(DBOS.destroy, workflow_completion_timeout_sec=86_400), daemon=True).start()
+
     def close(self) -> None:
-        """Running jobs go back to the queue. The process must then end without waiting for its threads."""
+        """Jobs that still run go back to the queue. The process must then end without waiting for its threads."""
+        while self.running and time.monotonic() < self._drain_until:
+            time.sleep(0.05)
         self._closing.set()
-        self._runner.abandoned.set()
+        self._runner.abandoned = True
         self.slots.close()
         self._watcher.join(5)
-        for job in list(self._runner.running):
-            self._jobs.put_back(job)
-        self._liveness.leave()
+        with contextlib.suppress(sa.exc.OperationalError):  # the others then notice by the missing heartbeat
+            for job in list(self.running):
+                self._jobs.put_back(job)
+            self._liveness.leave()

@@ -72,7 +72,7 @@ class Fold:
     def score(
         self, request: "Supervised", run: "Run", tolerance: float, earlier: Sequence[Contest] = ()
     ) -> tuple[Matrix | None, list[Contest]]:
-        """The held-out rows' scores as `Trials` has them, or None if time ran out or there is no plane; and the planes."""
+        """The held-out rows' scores as `Trials` has them, or None without time or a plane; and the planes."""
         count, present, planes = self._held.shape[0], self._present, list[Contest]()
         found = np.zeros((2, count, 1))
         if len(present) > 1:

@@ -67,6 +67,7 @@ async def get_model_metadata(name: str, services: Service, version: str | None =
 
 
 async def respond(services: Services, name: str, version: str | None, request: Request) -> Response:
+    """Inference, which `app.shortcut` routes here."""
     given = request.headers.get(_HEADER_SIZE)
     if given is not None and not (given.isascii() and given.isdecimal() and len(given) < 12):
         raise Unreadable(f"{_HEADER_SIZE} must be a whole number.")
@@ -88,9 +89,3 @@ async def respond(services: Services, name: str, version: str | None, request: R
     if not tensors:
         return Response(answer, media_type="application/json")
     return Response(answer + tensors, headers={_HEADER_SIZE: str(len(answer))}, media_type="application/octet-stream")
-
-
-@router.post("/models/{name}/infer")
-@router.post("/models/{name}/versions/{version}/infer")
-async def post_inference(name: str, request: Request, services: Service, version: str | None = None) -> Response:
-    return await respond(services, name, version, request)

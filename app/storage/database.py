@@ -1,6 +1,8 @@
-"""Connections, transactions and migrations."""
+"""Connections, transactions and migrations, on SQLite or PostgreSQL."""
 
 import contextlib
+import re
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,10 +14,21 @@ import orjson
 import sqlalchemy as sa
 from dbos import DBOS
 
-from app.errors import NotFound, shown
+from app.errors import NotFound, Problem, StorageFull, Unavailable, shown
 from app.settings import Settings
 
 Row: TypeAlias = sa.RowMapping
+SQLITE_FILE = "maxmargin.sqlite"
+_WRITING_LOCK, _MIGRATION_LOCK = 0x6D6D7772, 0x6D6D6D69
+# A process that freezes or vanishes in a transaction must not hold the others up for long.
+_POSTGRES = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 3,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 20_000,
+    "options": "-c idle_in_transaction_session_timeout=10s",
+}
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:
@@ -26,40 +39,80 @@ def _configure_sqlite(connection: Any, _: object) -> None:
 
 class Database:
     def __init__(self, settings: Settings) -> None:
-        self._folder = settings.data_dir.resolve()
-        self.url = sa.URL.create("sqlite", database=str(self._folder / "maxmargin.sqlite")).render_as_string()
+        self._folder, self.embedded = settings.data_dir.resolve(), settings.database_url is None
+        if settings.database_url is None:
+            url = sa.URL.create("sqlite", database=str(self._folder / SQLITE_FILE))
+        else:
+            url = sa.make_url(settings.database_url.get_secret_value()).set(drivername="postgresql+psycopg")
+        self.url = url.render_as_string(hide_password=False)
         self.engine = sa.create_engine(
-            self.url,
-            pool_size=8,
-            max_overflow=64,
+            url,
+            pool_size=4,
+            max_overflow=64 if self.embedded else 12,
+            pool_pre_ping=not self.embedded,
+            connect_args={}
+            if self.embedded
+            else {name: value for name, value in _POSTGRES.items() if name not in url.query},
+            hide_parameters=True,
             json_serializer=lambda value: orjson.dumps(value).decode(),
             json_deserializer=orjson.loads,
         )
-        sa.event.listen(self.engine, "connect", _configure_sqlite)
+        if self.embedded:
+            sa.event.listen(self.engine, "connect", _configure_sqlite)
 
     def reading(self) -> sa.Connection:
         return self.engine.connect()
 
     @contextlib.contextmanager
-    def writing(self) -> Iterator[sa.Connection]:
-        """A transaction that is durable when the block ends. What it reads cannot change under it."""
+    def writing(self, *, alone: bool = True) -> Iterator[sa.Connection]:
+        """A transaction that is durable when the block ends.
+
+        Writers take turns, on PostgreSQL as on SQLite, so what one reads cannot change under it. They are all short.
+        One that is a single statement need not be `alone`.
+        """
         with self.engine.begin() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            if self.embedded:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif alone:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_WRITING_LOCK)))
             yield connection
+
+    @contextlib.contextmanager
+    def _turn_to_migrate(self) -> Iterator[None]:
+        if self.embedded:
+            with filelock.FileLock(self._folder / "migration.lock"):
+                yield
+            return
+        # Asked for again and again: a statement that waited would hold up the indexes that DBOS builds concurrently.
+        with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            while not connection.scalar(sa.select(sa.func.pg_try_advisory_lock(_MIGRATION_LOCK))):
+                time.sleep(0.1)
+            try:
+                yield
+            finally:
+                connection.execute(sa.select(sa.func.pg_advisory_unlock(_MIGRATION_LOCK)))
 
     def migrate(self) -> None:
         """Bring our tables and the queue's up to date. Processes that start together take turns."""
         config = alembic.config.Config()
         config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-        with filelock.FileLock(self._folder / "migration.lock"):
+        with self._turn_to_migrate():
             with self.writing() as connection:
                 config.attributes["connection"] = connection
                 alembic.command.upgrade(config, "head")
             DBOS.migrate(self.url)
 
 
+def as_problem(error: sa.exc.SQLAlchemyError) -> Problem:
+    cause = getattr(error, "orig", None)
+    if getattr(cause, "sqlite_errorname", None) == "SQLITE_FULL" or getattr(cause, "sqlstate", None) == "53100":
+        return StorageFull("The database's disk is full. Nothing was changed; delete what is not needed, or add space.")
+    return Unavailable("The database does not answer. Try again, with the same Idempotency-Key if there was one.")
+
+
 def find(connection: sa.Connection, table: sa.Table, id: str) -> Row:
-    row = connection.execute(table.select().where(table.c.id == id)).mappings().first()
+    query = table.select().where(table.c.id == id)
+    row = connection.execute(query).mappings().first() if re.fullmatch("[0-9a-f]+", id) else None
     if row is None:
         raise NotFound(f"There is no {table.name.removesuffix('s')} {shown(id)}. GET /v1/{table.name} lists them.")
     return row

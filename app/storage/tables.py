@@ -89,6 +89,9 @@ idempotency_keys = sa.Table(
     sa.Column("created", sa.String, nullable=False, index=True),
 )
 
+# One row, whose id marks the blobs as this database's.
+installation = sa.Table("installation", metadata, sa.Column("id", sa.String, primary_key=True))
+
 workers = sa.Table(
     "workers",
     metadata,

@@ -16,13 +16,14 @@ import filelock
 from fastapi import Request
 from pydantic import BaseModel, ValidationError
 
-from app.errors import Unreadable, invalid_fields
-from app.settings import Settings
+from app.errors import Overloaded, TooSlow, Unreadable, invalid_fields
+from app.settings import Settings, variable
 from app.storage.idempotency import Attempt
 
 # Parsing holds the GIL, so only this much is ever parsed in the serving process: about 2 ms of JSON.
 SMALL = 2**18
 _WRITE_SIZE = 2**22
+_STALL = 60
 Schema = TypeVar("Schema", bound=BaseModel)
 
 
@@ -83,11 +84,27 @@ async def attempt(request: Request, body: Body, key: str | None) -> Attempt | No
     return Attempt(key, await asyncio.to_thread(body.fingerprint, target))
 
 
+async def _next_chunk(request: Request, *, hurry: bool) -> tuple[bytes, bool]:
+    """A piece of the body, and whether more follows. A large body holds a place, so it may not stall for ever."""
+    try:
+        message = await (asyncio.wait_for(request.receive(), _STALL) if hurry else request.receive())
+    except TimeoutError:
+        raise TooSlow(f"Nothing more of the body came for {_STALL} seconds.") from None
+    if message["type"] == "http.disconnect":
+        raise Unreadable("The connection closed before the whole body came.")
+    return message.get("body", b""), message.get("more_body", False)
+
+
+def _write(file: IO[bytes], chunks: list[bytes]) -> None:
+    file.writelines(chunks)
+    file.flush()
+
+
 class Spool:
     """This process's folder of bodies in transit. It is on the data's disk, since /tmp is often in memory."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self._settings, self._large = settings, 0
         parent = settings.data_dir.resolve() / "uploads"
         parent.mkdir(exist_ok=True)
         self._folder = Path(tempfile.mkdtemp(dir=parent))
@@ -109,30 +126,40 @@ class Spool:
 
     @contextlib.asynccontextmanager
     async def receive(self, request: Request, in_memory: int = SMALL) -> AsyncIterator[Body]:
-        self._settings.limit("max_bytes", int(request.headers.get("content-length", 0)), "bytes in the body")
+        announced = int(request.headers.get("content-length", 0))
+        self._settings.limit("max_bytes", announced, "bytes in the body")
         chunks: list[bytes] = []
         file: IO[bytes] | None = None
-        size = written = 0
+        size, written, large = 0, 0, False
         try:
-            async for chunk in request.stream():
+            more = True
+            while more:
+                chunk, more = await _next_chunk(request, hurry=large)
                 chunks.append(chunk)
                 size += len(chunk)
                 self._settings.limit("max_bytes", size, "bytes in the body")
+                if not large and max(size, announced) > SMALL:
+                    self._admit()
+                    large = True
                 if size - written > max(_WRITE_SIZE, in_memory):
-                    file, chunks, written = await asyncio.to_thread(self._write, file, chunks), [], size
+                    file = file or self.new_file()
+                    await asyncio.to_thread(_write, file, chunks)
+                    chunks, written = [], size
             if size == 0:
                 raise Unreadable("The body is empty. Send JSON, or a file as `curl --data-binary @file` does.")
             if size > in_memory:
-                file = await asyncio.to_thread(self._write, file, chunks)
+                file = file or self.new_file()
+                await asyncio.to_thread(_write, file, chunks)
             yield Body(
                 Path(file.name) if file else b"".join(chunks), request.headers.get("content-type", ""), self._folder
             )
         finally:
+            self._large -= large
             if file is not None:
-                await asyncio.to_thread(file.close)
+                with contextlib.suppress(OSError):  # on a full disk, what is left to write fails again
+                    await asyncio.to_thread(file.close)
 
-    def _write(self, file: IO[bytes] | None, chunks: list[bytes]) -> IO[bytes]:
-        file = file or self.new_file()
-        file.writelines(chunks)
-        file.flush()
-        return file
+    def _admit(self) -> None:
+        if self._large >= self._settings.max_uploads:
+            raise Overloaded(f"{self._large} large bodies are in hand, the limit that {variable('max_uploads')} sets.")
+        self._large += 1

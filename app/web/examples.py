@@ -154,6 +154,7 @@ EXAMPLES: dict[str, Json] = {
     "list_aliases": _page(_alias),
     "put_alias": {"request": {"version": 1}, "response": _alias | {"previous_version": 2}},
     "export_model": {"response": {"format": 1, "classes": ["a", "b"], "planes": _certificate["planes"]}},
+    "get_metrics": {"response text/plain": 'maxmargin_jobs{status="queued"} 0.0\n'},
     "get_health": {"response": {"status": "ok"}},
     "get_readiness": {"response": {"status": "ok"}},
 }

@@ -4,15 +4,17 @@ import http
 import logging
 from typing import Any
 
+import sqlalchemy as sa
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import Field
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
-from app.errors import Problem, Unavailable, Unreadable, invalid_fields, shown
+from app.errors import Problem, StorageFull, Unavailable, invalid_fields, shown
 from app.schema import Output
+from app.storage.blobs import DISK_FULL, is_disk_full
+from app.storage.database import as_problem
 from app.web.responses import JsonResponse
 
 MEDIA_TYPE = "application/problem+json"
@@ -37,26 +39,38 @@ def problem_response(problem: Problem, path: str) -> Response:
     return _document(path, problem.status, problem.title, problem.detail, problem.headers)
 
 
-async def _handle(request: Request, error: Exception) -> Response:
+async def error_response(request: Request, error: Exception) -> Response:
     path = request.scope["path"]
     match error:
         case Problem():
             if error.status >= 500 and not isinstance(error, Unavailable):
                 _log.error("%s: %s", error.title, error.detail)
             return problem_response(error, path)
+        case sa.exc.OperationalError() | sa.exc.TimeoutError() | sa.exc.InterfaceError():
+            _log.warning("The database failed: %s", str(getattr(error, "orig", error))[:300])
+            return problem_response(as_problem(error), path)
+        case OSError() if is_disk_full(error):
+            return problem_response(StorageFull(DISK_FULL), path)
         case RequestValidationError():
             return problem_response(invalid_fields(list(error.errors()), skip=1), path)
-        case ClientDisconnect():
-            return problem_response(Unreadable("The connection closed before the whole body came."), path)
         case HTTPException():
             detail = f"{request.method} {shown(request.scope['path'])} is not part of the API. See /openapi.json."
             return _document(path, error.status_code, http.HTTPStatus(error.status_code).phrase, detail, error.headers)
+    _log.error("A request failed.", exc_info=error)
     return problem_response(Problem("The service failed unexpectedly. Its log has the cause."), path)
 
 
 def handle_errors(app: FastAPI) -> None:
-    for kind in (Problem, RequestValidationError, ClientDisconnect, HTTPException, Exception):
-        app.add_exception_handler(kind, _handle)
+    for kind in (
+        Problem,
+        RequestValidationError,
+        HTTPException,
+        RuntimeError,
+        sa.exc.SQLAlchemyError,
+        OSError,
+        Exception,
+    ):
+        app.add_exception_handler(kind, error_response)
 
 
 def problems(*kinds: type[Problem]) -> dict[int | str, dict[str, Any]]:

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
 
-from app.errors import Forbidden, Invalid, Unauthorized, listed, shown
+from app.errors import Forbidden, Invalid, Overloaded, Unauthorized, Unavailable, listed, shown
 from app.web.problems import problems
 
 # For the `openapi_extra` of a route that checks its own query string.
@@ -34,5 +34,5 @@ class _StrictRoute(APIRoute):
 
 
 def router(tag: str) -> APIRouter:
-    responses = problems(Unauthorized, Forbidden, Invalid)
+    responses = problems(Unauthorized, Forbidden, Invalid, Overloaded, Unavailable)
     return APIRouter(prefix="/v1", tags=[tag], route_class=_StrictRoute, responses=responses)

@@ -15,6 +15,7 @@ from app.web.problems import problem_response
 
 OPEN_PATHS = {"/healthz", "/readyz"}
 _FOREIGN = "The Origin header names another site. Web pages from elsewhere cannot use this service."
+_PREDICTING = re.compile(r"POST /v1/models/[^/]+/predict|(GET|POST) /v2(/.*)?")
 _HOST = re.compile(r"(?:\[(?P<bracketed>[^\]]+)\]|(?P<plain>[^:]+))(?::[0-9]+)?")
 
 
@@ -53,6 +54,7 @@ def _is_cross_site(headers: dict[bytes, bytes]) -> bool:
 class Guard:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app, self._keys = app, _digests(settings.api_keys)
+        self._predict_keys = _digests(settings.predict_keys)
         self._last_host: bytes | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -61,7 +63,7 @@ class Guard:
 
     def _objection(self, scope: Scope) -> Problem | None:
         headers: dict[bytes, bytes] = dict(scope["headers"])
-        if not self._keys:
+        if not self._keys and not self._predict_keys:
             return self._from_elsewhere(headers)
         if scope["path"] in OPEN_PATHS:
             return None
@@ -71,8 +73,12 @@ class Guard:
             if _is_cross_site(headers):
                 return Forbidden(_FOREIGN)
             key = _password(key)
-        if scheme.lower() in (b"bearer", b"basic") and _among(key.strip(), self._keys):
-            return None
+        if scheme.lower() in (b"bearer", b"basic"):
+            full, limited = _among(key.strip(), self._keys), _among(key.strip(), self._predict_keys)
+            if full or (limited and _PREDICTING.fullmatch(f"{scope['method']} {scope['path']}")):
+                return None
+            if limited:
+                return Forbidden("This key may only predict: POST /v1/models/{ref}/predict, and /v2.")
         refusal = AskForPassword if headers.get(b"user-agent", b"").startswith(b"Mozilla/") else Unauthorized
         return refusal("Send a key in the header 'Authorization: Bearer KEY' or, in a browser, as the password.")
 

@@ -27,7 +27,7 @@ def test_what_was_accepted_survives_kill_9_and_runs_again(tmp_path):
 
 
 def test_stopping_the_service_puts_a_running_job_back(tmp_path):
-    with Server(tmp_path) as server:
+    with Server(tmp_path, drain_seconds=0) as server:
         job = server.client.submit(server.client.slow_dataset(), method="hard_margin", time_limit=3)
         server.client.wait_for_progress(job)
         with server.client.stream("GET", job["links"]["events"]) as events:
@@ -63,12 +63,12 @@ def test_a_job_that_passes_the_memory_limit_fails_alone(tmp_path):
         assert server.client.train(FOUR_POINTS)["outcome"] == "optimal"
 
 
-def test_a_damaged_blob_is_never_used(server, client):
-    before, job = set(server.blobs()), client.train(FOUR_POINTS)
-    (name,) = (blob for blob in set(server.blobs()) - before if blob.endswith(".model"))
-    file = server.settings["data_dir"] / "blobs" / name
-    content = bytearray(file.read_bytes())
-    content[len(content) // 2] ^= 1
-    file.write_bytes(content)
-    refused(client.post(f"/v1/models/{job['model']}/predict", json={"points": [[0, 0]]}), 500, "checksum")
-    client.delete(f"/v1/models/{job['model']}").raise_for_status()
+def test_a_damaged_blob_is_never_used(tmp_path):
+    with Server(tmp_path) as server:
+        model = server.client.train(FOUR_POINTS)["model"]
+        file = server.settings["data_dir"] / "blobs" / f"{model}.model"
+        content = bytearray(file.read_bytes())
+        content[len(content) // 2] ^= 1
+        file.write_bytes(content)
+        refused(server.client.post(f"/v1/models/{model}/predict", json={"points": [[0, 0]]}), 500, "checksum")
+        server.client.delete(f"/v1/models/{model}").raise_for_status()

@@ -21,7 +21,9 @@ def test_every_operation_has_examples_that_fit_its_schemas(operation):
     answers = [response for status, response in operation["responses"].items() if status.startswith("2")]
     described = [parameter for parameter in operation.get("parameters", []) if parameter["in"] == "path"]
     for side in [operation.get("requestBody", {}), *answers]:
-        described += [part for kind, part in side.get("content", {}).items() if kind.endswith(("json", "csv"))]
+        described += [
+            part for kind, part in side.get("content", {}).items() if kind.endswith(("json", "csv", "plain", "html"))
+        ]
     assert described
     for part in described:
         jsonschema_rs.validate(part["schema"] | {"components": SPECIFICATION["components"]}, part["example"])

@@ -71,6 +71,10 @@ class Method(Input, ABC):
     def inspect(self, dataset: Dataset, workspace: Workspace) -> None:
         """The checks that need the points themselves."""
 
+    def effort(self, dataset: DatasetDescription) -> float:
+        """Very roughly how many values the job goes through, for its place in the queue."""
+        return dataset.rows * (min(dataset.features, 100) if dataset.sparse else dataset.features)
+
     def filled(self, **defaults: Any) -> Self:
         return self.model_copy(update={name: value for name, value in defaults.items() if getattr(self, name) is None})
 

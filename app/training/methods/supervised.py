@@ -68,6 +68,10 @@ class Supervised(Method):
     def prefers_pairs(self, dataset: DatasetDescription) -> bool:
         return prefers_pairs(dataset.rows, dataset.features, dataset.sparse)
 
+    def effort(self, dataset: DatasetDescription) -> float:
+        kernel = 1 if self.solver_kernel is None else max(1, dataset.rows / 100)
+        return super().effort(dataset) * kernel * (len(dataset.classes) - 1) * (10 if self.needs_folds else 1)
+
     def row_weights(self, dataset: Dataset) -> Vector:
         assert dataset.labels is not None
         return np.where(dataset.labels.codes == UNLABELLED, 0.0, super().row_weights(dataset))

@@ -1,5 +1,7 @@
 """The first tables."""
 
+import secrets
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -69,3 +71,5 @@ def upgrade() -> None:
         sa.Column("slots", sa.Integer, nullable=False),
         sa.Column("beats", sa.BigInteger, nullable=False),
     )
+    installation = op.create_table("installation", sa.Column("id", sa.String, primary_key=True))
+    op.bulk_insert(installation, [{"id": secrets.token_hex(10)}])

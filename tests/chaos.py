@@ -1,0 +1,106 @@
+"""Jobs are submitted while processes are killed and PostgreSQL crashes. Longer: python -m tests.chaos 200 1"""
+
+import contextlib
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from pathlib import Path
+
+import httpx
+import numpy as np
+import psutil
+
+from solver import Rbf
+from tests import oracles
+from tests.problems import gaussian
+from tests.servers import Servers
+from tests.service import Server, eventually, npz
+
+
+def _insist(apis, method, path, **options):
+    """As a careful client would: again and again, at any API process, until one answers."""
+
+    def answer():
+        for api in apis:
+            with contextlib.suppress(httpx.TransportError):
+                if (response := api.client.request(method, path, **options)).status_code != 503:
+                    return response.raise_for_status().json()
+        return None
+
+    return eventually(answer, 180)
+
+
+def _do_harm(servers, apis, workers, random, done, harms):
+    kinds = ["child", "worker", "api", "postgres"]
+    while kinds or not done.is_set():
+        kind = kinds.pop() if kinds else random.choice(["child", "child", "worker", "api", "postgres"])
+        victim = (apis if kind == "api" else workers)[random.integers(2)]
+        if kind == "postgres":
+            servers.stop_postgres()
+            servers.start_postgres()
+        elif kind == "child":
+            with contextlib.suppress(psutil.Error):
+                for slot in victim.slots():
+                    slot.kill()
+        else:
+            victim.kill()
+            victim.start()
+        harms[str(kind)] += 1
+        time.sleep(random.uniform(0.3, 1.5))
+
+
+def run(servers, folder, count, seed):
+    """Returns how the jobs ended, and the harm that was done."""
+    stores, random, harms, done = servers.new_stores(), np.random.default_rng(seed), Counter(), threading.Event()
+    everyone = [
+        Server(folder, stores=stores, slots=int(worker), worker=worker) for worker in (False, False, True, True)
+    ]
+    apis, workers, (points, signs) = everyone[:2], everyone[2:], gaussian(3000, 20, 0.5)
+    try:
+        for server in [server.launch() for server in everyone]:  # all at once, on an empty database
+            eventually(server.ready, 300)
+        dataset, prices = (
+            _insist(apis, "POST", "/v1/datasets", content=npz(points, signs))["id"],
+            1 + random.random(count),
+        )
+        harm = threading.Thread(target=_do_harm, args=(servers, apis, workers, random, done, harms))
+        harm.start()
+        try:
+            ids = []
+            for number, c in enumerate(prices):
+                request = {"dataset": dataset, "c": c, "name": "survivor", "kernel": {"type": "rbf", "gamma": 0.05}}
+                ids.append(
+                    _insist(apis, "POST", "/v1/jobs", json=request, headers={"Idempotency-Key": str(number)})["id"]
+                )
+                time.sleep(0.25)
+        finally:
+            done.set()
+            harm.join()
+        jobs = [_insist(apis, "GET", f"/v1/jobs/{id}", headers={"Prefer": "wait=120"}) for id in ids]
+        assert sorted(job["id"] for job in _insist(apis, "GET", "/v1/jobs?limit=1000")["items"]) == sorted(ids)
+        models, succeeded = (
+            _insist(apis, "GET", "/v1/models?limit=1000")["items"],
+            [job for job in jobs if job["model"]],
+        )
+        assert sorted((model["job"], model["id"]) for model in models) == sorted(
+            (job["id"], job["model"]) for job in succeeded
+        )
+        assert sorted(model["version"] for model in models) == list(range(1, len(models) + 1))
+        for job in jobs:
+            if job["status"] == "succeeded":
+                plane = _insist(apis, "GET", job["links"]["certificate"])["planes"][0]
+                oracles.check_kernel_soft(points, signs, plane, Rbf(0.05), job["request"]["c"])
+            else:  # a job whose own training process is killed fails, and says so
+                assert (job["status"], "SIGKILL" in job["error"]) == ("failed", True), job
+        assert len(jobs) - len(succeeded) <= harms["child"] + harms["worker"]
+        return Counter(job["status"] for job in jobs), harms
+    finally:
+        for server in everyone:
+            server.kill()
+
+
+if __name__ == "__main__":
+    with Servers() as running, tempfile.TemporaryDirectory() as scratch:
+        print(*run(running, Path(scratch), *map(int, sys.argv[1:])))
