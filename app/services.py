@@ -13,6 +13,7 @@ from app.datasets.readers import is_light
 from app.errors import TooLarge
 from app.jobs.changes import Changes
 from app.jobs.queue import Queue
+from app.jobs.schemas import Job
 from app.jobs.store import Jobs
 from app.jobs.worker import Worker
 from app.models.catalogue import Catalogue
@@ -57,6 +58,12 @@ class Services:
     def _job_changed(self, job: str) -> None:
         self.catalogue.forget()
         self.changes.announce(job)
+
+    def read_job(self, id: str) -> Job:
+        """Whoever has seen a job end must find its model by name at once, wherever it was trained."""
+        if (job := self.jobs.get(id)).model is not None:
+            self.catalogue.forget()
+        return job
 
     def begin_closing(self, *, drain: bool) -> None:
         """Take no more jobs, and answer whoever waits for one. Safe in a signal's handler."""

@@ -123,7 +123,7 @@ def accuracy(sets: Sets) -> None:
         points, codes = sets.labelled(name)
         held, kept = np.split(np.random.default_rng(0).permutation(len(codes)), [len(codes) // 4])
         known, gamma = (points[kept], codes[kept]), solver.default_gamma(points[kept])
-        for kernel in (None,) if scipy.sparse.issparse(points) else (None, solver.Rbf(gamma)):
+        for kernel in (None, solver.Rbf(gamma)):
             paired = kernel or prefers_pairs(*known[0].shape, scipy.sparse.issparse(points))
             model, _ = train(*known, kernel, "one_vs_one" if paired else "one_vs_rest")
             peers = [SVC(gamma=gamma)] if kernel else [SVC(kernel="linear"), LinearSVC(loss="hinge", max_iter=10**5)]

@@ -29,8 +29,10 @@ def calibrate(scores: Vector | Matrix, codes: Index, weights: Vector) -> Calibra
     """The least weighted log loss. Targets are softened, as Platt does, so that separable rows give a finite slope."""
     from scipy.optimize import minimize  # slow to import
 
-    unit, shares, count = float(np.std(scores)) or 1.0, weights / weights.sum(), len(codes)
-    scaled = scores / unit
+    # Differences that are tiny beside the scores themselves are the solver's noise, which no slope may magnify.
+    finest = 1e-3 * float(np.sqrt(np.mean(scores**2))) or 1.0
+    unit, centre = max(float(np.std(scores)), finest), float(scores.mean()) if scores.ndim == 1 else 0.0
+    scaled, shares, count = (scores - centre) / unit, weights / weights.sum(), len(codes)
     if scores.ndim == 1:
         sizes = np.bincount(codes, minlength=2)
         targets = np.where(codes == 1, 1 - 1 / (sizes[1] + 2), 1 / (sizes[0] + 2))
@@ -49,5 +51,6 @@ def calibrate(scores: Vector | Matrix, codes: Index, weights: Vector) -> Calibra
         return shares @ (np.log(total) + top - guess[0] * wanted), np.array([shares @ (expected - wanted), 0.0])
 
     options = {"ftol": 1e-13, "gtol": 1e-9}
-    best = minimize(loss, [1.0, 0.0], jac=True, method="L-BFGS-B", bounds=[(1e-6, None), (None, None)], options=options)
-    return Calibration(float(best.x[0]) / unit, float(best.x[1]))
+    bounds = [(1e-6, unit / finest), (None, None)]
+    slope, offset = minimize(loss, [1.0, 0.0], jac=True, method="L-BFGS-B", bounds=bounds, options=options).x.tolist()
+    return Calibration(slope / unit, offset - slope / unit * centre)

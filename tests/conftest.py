@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 pytest.register_assert_rewrite("tests.service", "tests.oracles")
 
 from tests.servers import Servers  # noqa: E402
-from tests.service import ROOT, Server  # noqa: E402
+from tests.service import Server  # noqa: E402
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -51,7 +51,6 @@ def slow_dataset(client):
 @pytest.fixture(scope="session")
 def public_data():
     """A folder with bench/ and files/, the public sets that docs/speed.md lists. They are not in the repository."""
-    folder = Path(os.environ.get("PUBLIC_DATA", ROOT.parent / "shared" / "data"))
-    if not folder.is_dir():
+    if "PUBLIC_DATA" not in os.environ:
         pytest.skip("set PUBLIC_DATA to a folder of the public data sets")
-    return folder
+    return Path(os.environ["PUBLIC_DATA"]).resolve()

@@ -2,6 +2,7 @@
 
 import enum
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ def _checked(response: httpx.Response) -> httpx.Response:
     response.read()
     ours = response.headers.get("content-type") == "application/problem+json"
     detail = response.json()["detail"] if ours else f"{response.url} answered {response.status_code}."
+    detail = re.sub(r"\?(\w+)=", lambda option: "--" + option[1].replace("_", "-"), detail)
     advice = " Give it in MAXMARGIN_KEY." if response.status_code == 401 else ""
     raise Failure(
         detail + advice, Exit.UNREACHABLE if response.status_code >= 500 else Exit.REFUSED, response.status_code

@@ -1,6 +1,6 @@
 """A dataset in memory and at rest."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -75,6 +75,22 @@ class Dataset:
             columns=self.layout.columns,
             likely_labels=self.likely_labels,
         )
+
+    def recounted(self) -> "Dataset":
+        """With its own counts of missing cells, where the layout came from another dataset."""
+        if not self.layout.columns:
+            return self
+        points, layout = self.points, self.layout.model_copy(deep=True)
+        if isinstance(points, np.ndarray):
+            holes = np.isnan(points).sum(axis=0)
+        else:
+            holes = np.bincount(points.indices[np.isnan(points.data)], minlength=layout.features)
+        inputs = (column for column in layout.columns if column.role == "feature")
+        for column, start in zip(inputs, layout.starts, strict=True):
+            column.missing = int(holes[start])
+        if (label := layout.with_role("label")) is not None:
+            label.missing = self.rows if self.labels is None else int(np.count_nonzero(self.labels.codes == UNLABELLED))
+        return replace(self, layout=layout)
 
     def to_bundle(self) -> Bundle:
         labels = self.labels

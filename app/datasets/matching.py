@@ -58,6 +58,10 @@ def positions_for(names: list[str], named: bool, layout: Layout, id: str | None)
     """Where a table has the layout's inputs, and where its label, id and weight if it has them."""
     extras = layout.extras
     special = {} if id is None else {"id": roles.position(names, id, "id")}
+    usual = [at for at, name in enumerate(names) if name.lower() in roles.LABEL_NAMES] if named else []
+    spare = len(names) - len(special) > (len(layout.inputs) or layout.features)
+    if len(usual) == 1 and spare and not any(column.name == names[usual[0]] for column in layout.columns):
+        special |= {} if layout.with_role("label") else {"label": usual[0]}
     if named and layout.named:
         found = zip(extras, _by_name(names, extras), strict=True)
         return _inputs_by_name(names, layout), {column.role: at for column, at in found if at is not None} | special
@@ -127,6 +131,22 @@ def in_layout(source: Arrays | Table, reading: Reading, *, labelled: bool = Fals
     return Matched(points, source.places, {"unseen_features": dropped}, source.labels, source.weights)
 
 
+def matched_dataset(source: Arrays | Table, reading: Reading) -> Dataset:
+    assert reading.layout is not None
+    new = in_layout(source, reading)
+    reading.settings.limit("max_rows", new.points.shape[0], "rows")
+    return Dataset(new.points, reading.layout, source.format, places=new.places).recounted()
+
+
+def count_unseen(points: Points, layout: Layout) -> int:
+    """Cells whose category is none of the layout's."""
+    return sum(
+        int(np.count_nonzero(points[:, start : start + column.width] @ np.ones(column.width) == 0))
+        for column, start in zip(layout.inputs, layout.starts, strict=True)
+        if column.categories is not None
+    )
+
+
 def _takes_matrix(layout: Layout, width: int) -> bool:
     """Whether rows of this width are the features themselves, as against a table's cells."""
     return width == layout.features and (layout.plain or width != len(layout.inputs))
@@ -135,12 +155,17 @@ def _takes_matrix(layout: Layout, width: int) -> bool:
 def _own_blocks(dataset: Dataset, layout: Layout) -> list[object]:
     own, blocks = dataset.layout, list[object]()
     if own.named and layout.named:
-        found = _inputs_by_name([column.name for column in own.inputs], layout)
+        empty = [column for column in own.columns if column.kind == "empty" and column.role == "ignored"]
+        found = _inputs_by_name([column.name for column in own.inputs + empty], layout)
     elif len(own.inputs) == len(layout.inputs):
         found = list(range(len(own.inputs)))
     else:
         raise _wrong_width(len(own.inputs), layout)
     for at, wanted in zip(found, layout.inputs, strict=True):
+        if at >= len(own.inputs):  # every cell is missing
+            numbers = np.full((dataset.rows, wanted.width), np.nan)
+            blocks.append(numbers if wanted.categories is None else one_hot([], np.full(dataset.rows, -1), wanted))
+            continue
         column = own.inputs[at]
         block = dataset.points[:, own.starts[at] : own.starts[at] + column.width]
         if (column.categories is None) != (wanted.categories is None) or column.length != wanted.length:

@@ -15,7 +15,7 @@ from app.datasets.matrices import Index, Points, as_dense
 from app.datasets.readers.documents import read_document
 from app.datasets.schemas import Revision
 from app.datasets.sources import Reading
-from app.errors import Invalid, invalid_fields
+from app.errors import Invalid, invalid_fields, listed
 from app.schema import Json
 
 
@@ -63,19 +63,16 @@ def _appended(old: Dataset, rows: Any, reading: Reading) -> Matched:
     return new
 
 
-def _recounted(dataset: Dataset) -> Dataset:
-    points, layout = dataset.points, dataset.layout.model_copy(deep=True)
-    if isinstance(points, np.ndarray):
-        holes = np.isnan(points).sum(axis=0)
-    else:
-        holes = np.bincount(points.indices[np.isnan(points.data)], minlength=layout.features)
-    for column, start in zip(
-        (column for column in layout.columns if column.role == "feature"), layout.starts, strict=True
-    ):
-        column.missing = int(holes[start])
-    if (label := layout.with_role("label")) is not None and dataset.labels is not None:
-        label.missing = int(np.count_nonzero(dataset.labels.codes == labels.UNLABELLED))
-    return replace(dataset, layout=layout)
+def _surprises(old: Dataset, given: labels.Labels, new: Matched) -> list[str]:
+    """What a misspelt label or key would cause."""
+    if old.labels is None:
+        return []
+    known, notes = set(old.labels.classes), []
+    if strangers := [label for label in given.classes if label not in known]:
+        notes.append(f"The class {listed(strangers, 5)} is new.")
+    if unlabelled := sum(label is None for label in _label_values(new.labels, new.points.shape[0])):
+        notes.append(f"Of the appended rows, {unlabelled:,} came without a label, and will be left out of training.")
+    return notes
 
 
 def revised(old: Dataset, revision: Revision, reading: Reading) -> Dataset:
@@ -105,6 +102,6 @@ def revised(old: Dataset, revision: Revision, reading: Reading) -> Dataset:
         given if given.classes else None,
         weights,
         _joined_places(old.places, kept, new.places, added),
-        notes=[f"Made from the dataset {revision.source}, with {counts}."],
+        notes=[f"Made from the dataset {revision.source}, with {counts}.", *_surprises(old, given, new)],
     )
-    return _recounted(dataset) if old.layout.columns else dataset
+    return dataset.recounted()

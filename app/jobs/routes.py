@@ -81,13 +81,15 @@ async def create_job(
     async with services.spool.receive(request) as body:
         attempt = await bodies.attempt(request, body, key)
         if (id := await services.earlier(attempt)) is None:
-            submission = await services.work_on(
-                body, partial(read_submission, services.workspace, body, request.query_params.multi_items())
-            )
+            read = partial(read_submission, services.workspace, body, request.query_params.multi_items())
+            submission = await services.work_on(body, read)
+            if submission.unread and isinstance(submission.request, Predict):
+                model = await services.catalogue.recall(submission.request.model)
+                submission = await services.heavy(partial(read, model["id"]))
             submission = await _resolved(services, submission)
             id = await asyncio.to_thread(_enqueue, services, submission, attempt)
     response.headers["Location"] = f"/v1/jobs/{id}"
-    return await services.changes.wait(id, services.jobs.get, seconds_to_wait(prefer))
+    return await services.changes.wait(id, services.read_job, seconds_to_wait(prefer))
 
 
 @router.get("/jobs")
@@ -99,7 +101,7 @@ def list_jobs(wanted: Annotated[JobFilter, Query()], services: Service) -> Page[
 @router.get("/jobs/{id}", responses=problems(NotFound))
 async def get_job(id: str, services: Service, prefer: Prefer = None) -> Job:
     """A job's state, and its bounds so far."""
-    return await services.changes.wait(id, services.jobs.get, seconds_to_wait(prefer))
+    return await services.changes.wait(id, services.read_job, seconds_to_wait(prefer))
 
 
 @router.post("/jobs/{id}/cancel", responses=problems(NotFound))
@@ -107,7 +109,7 @@ def cancel_job(id: str, services: Service) -> Job:
     """Stop a job's computation. A job that has ended stays as it is."""
     services.jobs.cancel(id)
     services.changes.announce(id)
-    return services.jobs.get(id)
+    return services.read_job(id)
 
 
 @router.delete("/jobs/{id}", status_code=204, responses=problems(NotFound, Conflict))
@@ -120,7 +122,7 @@ def delete_job(id: str, services: Service) -> None:
 async def _events(services: Services, id: str) -> AsyncIterator[str]:
     status, progress, spoke = None, None, time.monotonic()
     with contextlib.suppress(NotFound):  # deleted while we watched
-        async for job in services.changes.follow(id, services.jobs.get):
+        async for job in services.changes.follow(id, services.read_job):
             news = ""
             if job.status != status and job.ended_at is None:
                 news += f'event: status\ndata: {{"status":"{job.status}"}}\n\n'

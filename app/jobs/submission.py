@@ -1,22 +1,25 @@
 """From a request's body to a job that can be queued."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pydantic_core
 
 from app.datasets import store
 from app.datasets.assembly import as_dataset
 from app.datasets.dataset import blob_key
+from app.datasets.matching import matched_dataset
 from app.datasets.options import with_fields
 from app.datasets.readers import plain, read_plain
 from app.datasets.readers.documents import is_json, parse, read_document
 from app.datasets.readers.unwrapping import Fields, Unwrapper
-from app.datasets.schemas import DatasetDescription, ReadOptions
+from app.datasets.schemas import DatasetDescription, FileOptions, ReadOptions
 from app.datasets.sources import Reading
 from app.errors import Invalid
+from app.predictions.answer import load_model
 from app.schema import Json, new_id
 from app.training.methods import parse_request
 from app.training.methods.base import Method
+from app.training.methods.bulk import Predict
 from app.web.bodies import Body
 from app.workspace import Workspace
 
@@ -27,6 +30,7 @@ class Submission:
     dataset: DatasetDescription | None = None
     """Points that came with the request. Their blob is written, but has no row yet."""
     effort: float = 0.0
+    unread: bool = False
 
 
 def _job_fields(fields: Fields) -> Json:
@@ -40,8 +44,11 @@ def _job_fields(fields: Fields) -> Json:
     return parsed
 
 
-def read_submission(workspace: Workspace, body: Body, query: Fields) -> Submission:
-    """The body is a job's JSON; or a file, with the job's fields in the form or the query string."""
+def read_submission(workspace: Workspace, body: Body, query: Fields, model: str | None = None) -> Submission:
+    """The body is a job's JSON; or a file, with the job's fields in the form or the query string.
+
+    Points to be labelled are read as their model reads them, so they stay unread until `model` gives its id.
+    """
     with Unwrapper(workspace.settings) as unwrapper:
         file, form = unwrapper.form(body)
         options = with_fields(ReadOptions(), [field for field in query + form if field[0] in ReadOptions.model_fields])
@@ -59,8 +66,13 @@ def read_submission(workspace: Workspace, body: Body, query: Fields) -> Submissi
                     'Field \'dataset\' is required: a dataset\'s id, or {"points": [[...]], "labels": [...]}.'
                 )
         request = parse_request(fields | {"dataset": id})
+        if isinstance(request, Predict) and options.model_fields_set <= FileOptions.model_fields.keys():
+            if model is None:
+                return Submission(request, unread=True)
+            request = request.model_copy(update={"model": model})
+            reading = replace(reading, layout=load_model(workspace, model).layout)
         source = read_plain(file, reading, unwrapper) if document is None else read_document(document, reading)
-        dataset = as_dataset(source, reading)
+        dataset = as_dataset(source, reading) if reading.layout is None else matched_dataset(source, reading)
     workspace.blobs.put(blob_key(id), dataset.to_bundle())
     return Submission(request, dataset.describe(id))
 

@@ -46,20 +46,32 @@ class Judgement:
 
     def added_to(self, report: Json, rows: Json, planes: list[Contest]) -> Json:
         summary, advice, calibration = report["summary"], list(report["advice"]), self._calibration_report(rows, planes)
+        moved = calibration is not None and calibration.labels_changed > 0 and calibration.threshold is not None
+        if moved:
+            summary = (
+                f"{summary[:-1]}; labelled by its probabilities, the model gets {report['training_errors']:,} wrong."
+            )
         if self.validation is not None:
             summary = f"{summary[:-1]}; on rows held out, {self.validation.accuracy:.1%} are right."
             advice = [line for line in advice if "violators" not in line]
             advice += ["See the model's suspects, the rows whose labels are most likely wrong."] * (
                 self.validation.accuracy < 1
             )
-        if calibration is not None and calibration.labels_changed and calibration.threshold is not None:
+        if moved and calibration is not None:
             advice.append(
                 f"Labels follow the probabilities, which moves the threshold from the plane's score 0 to "
                 f"{calibration.threshold:.3g} and changes {calibration.labels_changed:,} of the training rows' labels."
             )
+            if self.tuning is not None and self.tuning.metric != "accuracy":
+                advice.append(
+                    f"Tuning scored the plane, and the moved threshold can cost {self.tuning.metric}. "
+                    'With "class_weights": "balanced", the probabilities count each class alike too.'
+                )
         if self.cut_short:
-            summary = f"Time ran out before all folds were done, but {summary[0].lower()}{summary[1:]}"
-            advice.insert(0, 'Raise "time_limit".')
+            if not summary.startswith("Time ran out"):
+                summary = f"Time ran out before all folds were done, but {summary[0].lower()}{summary[1:]}"
+            lacking = "No fold was done, so the model has no figures, suspects or probabilities. "
+            advice.insert(0, lacking * (self.validation is None) + 'Raise "time_limit".')
         judged = {"validation": self.validation, "tuning": self.tuning, "calibration": calibration}
         return report | judged | {"summary": summary, "advice": advice}
 

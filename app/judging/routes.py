@@ -37,5 +37,5 @@ def get_suspects(ref: Ref, services: Service, limit: Annotated[int, Query(ge=1, 
     """The training rows whose labels are most likely wrong, and identical points with different labels."""
     evidence = evidence_of(services, services.catalogue.resolve(ref)["id"])
     if "suspect_rows" not in evidence.extras:
-        raise Conflict('Suspects come from validation. Train the model with "validate": true.')
+        raise Conflict('Suspects come from validation. Train a classifier with "validate": true.')
     return JsonResponse({"items": evidence.suspects(limit)} | evidence.conflicts())

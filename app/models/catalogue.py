@@ -56,6 +56,8 @@ def _resolve(connection: sa.Connection, ref: str) -> Row:
             query = query.where(models.c.outcome != "stopped").order_by(models.c.version.desc())
         if row := connection.execute(query.limit(1)).mappings().first():
             return row
+        if parts["alias"] and connection.scalar(sa.select(models.c.id).filter_by(name=parts["name"]).limit(1)):
+            raise NotFound(f"The model {parts['name']} has no alias {parts['alias']}.")
         if newest := connection.scalar(sa.select(sa.func.max(models.c.version)).where(models.c.name == ref)):
             raise NotFound(f"Every version of {ref} was stopped before it was proven. Ask for one, as {ref}:{newest}.")
     raise NotFound(f"There is no model {shown(ref)}. GET /v1/models lists them.")

@@ -100,7 +100,7 @@ def _points(report: Json, picture: Json, classes: list[Any]) -> Drawing:
         axes.scatter(x, y, size, [_colour(code) for code in codes], alpha=0.75, linewidths=0)
     caption = "Each dot is a row." if len(x) == picture["of"] else f"The dots are {len(x):,} of {picture['of']:,} rows."
     if not picture.get("exact"):
-        caption += " The rows do not have two features, so this is a shadow of them."
+        caption += " This is a flat view of them, like a shadow."
         caption += " It shows the pair of classes that is hardest to separate." * (len(report["planes"]) > 1)
     if (support := np.array(picture.get("support", [False]))).any():
         axes.scatter(x[support], y[support], 3 * size, "none", edgecolors=_INK, linewidths=0.5, label="support rows")

@@ -12,6 +12,7 @@ from app.datasets.readers import read
 from app.datasets.readers.unwrapping import Unwrapper
 from app.datasets.schemas import FileOptions, ReadOptions
 from app.datasets.sources import Reading
+from app.errors import Invalid
 from app.models.model import Model, blob_key
 from app.predictions.reasons import explain
 from app.predictions.schemas import PredictOptions
@@ -57,6 +58,11 @@ def _ranked(model: Model, scores: Matrix, count: int) -> list[list[Json]]:
     return ranked
 
 
+def made_up(model: Model, new: Matched) -> dict[str, int]:
+    counts = new.counts | {"filled_cells": model.preparation.count_missing(new.points)}
+    return {name: count for name, count in counts.items() if count}
+
+
 def _as_json(model: Model, new: Matched, codes: Index, scores: Matrix | None, options: PredictOptions) -> Json:
     content: Json = {"classes": model.classes, "labels": [model.classes[code] for code in codes.tolist()]}
     if scores is not None:
@@ -72,8 +78,7 @@ def _as_json(model: Model, new: Matched, codes: Index, scores: Matrix | None, op
         content["ids"] = new.places.ids.to_pylist()
     if (lines := new.places.lines) is not None and lines[-1] - lines[0] >= len(codes):
         content["lines"] = lines
-    counts = new.counts | {"filled_cells": model.preparation.count_missing(new.points)}
-    return content | {name: count for name, count in counts.items() if count}
+    return content | made_up(model, new)
 
 
 def answer(options: PredictOptions, format: str | None, workspace: Workspace, about: Json, body: Body) -> bytes:
@@ -88,6 +93,8 @@ def answer(options: PredictOptions, format: str | None, workspace: Workspace, ab
     codes, scores = model.decide(new.points)
     if format is None:
         return to_json(about | _as_json(model, new, codes, scores, options))
+    if options.top or options.explain not in ("false", 0):
+        raise Invalid("top and explain come only as JSON. Leave them out, or accept application/json.")
     columns, written = prediction_columns(model, codes, scores if options.scores else None), io.BytesIO()
     write_table(
         Evidence(memoryview(b""), new.places, columns, {"prediction": model.classes}, {}).table(), format, written

@@ -1,5 +1,6 @@
 """Why a point got its label: how far it is from the deciding plane, and what weighed most on that plane's score."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -33,10 +34,11 @@ def reasons_of(data: "Prepared", planes: list[Contest]) -> Json:
     return {"norms": norms, "support_rows": rows, "support_codes": codes, "support_ids": ids and ids.take(rows)}
 
 
-def _features(model: Model, normal: Vector, point: Points, count: int) -> Json:
+def _features(model: Model, normal: Vector, point: Points, sent: Points, count: int) -> Json:
     """A dense feature counts by how far it is from its training mean, so that a column's offset does not count."""
     values, mean = as_dense(point)[0], model.reasons["mean"]
     shares = normal * (values if mean is None else values - mean)
+    values = as_dense(replace(model.preparation, scale="none", subtract=None, divide=None).apply(sent))[0]
     candidates = np.flatnonzero(shares)
     heaviest = candidates[smallest(-np.abs(shares[candidates]), count)].tolist()
     return {
@@ -77,7 +79,7 @@ def explain(model: Model, points: Points, codes: Index, count: int) -> list[Json
         plane = int(np.where(senses != 0, senses * own, np.inf).argmin())
         factors, rival = senses[plane] * as_dense(by_plane[plane : plane + 1])[0], sides[plane, int(senses[plane] > 0)]
         if classifier.kernel is None:
-            norm, why = float(np.linalg.norm(factors)), _features(model, factors, point, count)
+            norm, why = float(np.linalg.norm(factors)), _features(model, factors, point, points[row : row + 1], count)
         else:
             norm, why = model.reasons["norms"][plane], _support_rows(model, classifier, factors, point, count)
         against = None if np.isnan(rival) else model.classes[int(rival)]

@@ -25,7 +25,7 @@ class Ranked(Output):
 class Reason(Output):
     contribution: float = Field(description="To the deciding plane's score; above 0 is for the label.")
     name: str | None = omitted("Of a feature.")
-    value: float | None = omitted("The feature's, as prepared.")
+    value: float | None = omitted("The feature's, as it was sent or filled.")
     row: int | None = omitted("Of a support row, in the training dataset.")
     id: RowId | None = omitted()
     label: Label | None = omitted("The support row's.")

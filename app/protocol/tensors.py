@@ -14,7 +14,7 @@ from app.datasets.readers.unwrapping import Unwrapper
 from app.datasets.sources import Arrays, Reading, Table, check_points
 from app.errors import Unreadable, listed, shown
 from app.models.model import Groups, Model
-from app.predictions.answer import NO_OPTIONS, load_model
+from app.predictions.answer import NO_OPTIONS, load_model, made_up
 from app.schema import Json
 from app.web.bodies import Body
 from app.web.responses import to_json
@@ -113,7 +113,8 @@ def infer(name: str, header_size: int | None, workspace: Workspace, about: Json,
         Reading(NO_OPTIONS, workspace.settings, model.layout),
         _wanted(request, list(output_shapes(model))),
     )
-    codes, scores = model.decide(in_layout(_source(inputs[0], content[header_size:], reading), reading).points)
+    new = in_layout(_source(inputs[0], content[header_size:], reading), reading)
+    codes, scores = model.decide(new.points)
     outputs, blobs = [], []
     for output, binary in wanted.items():
         values: Any = label_values(model.classes)[codes] if output == "labels" else scores
@@ -127,5 +128,6 @@ def infer(name: str, header_size: int | None, workspace: Workspace, about: Json,
             outputs.append(described | {"parameters": {"binary_data_size": len(blobs[-1])}})
         else:
             outputs.append(described | {"data": values.tolist() if values.dtype.kind == "O" else values.ravel()})
-    head = {"model_name": name, "model_version": str(about["version"] or about["model"]), "outputs": outputs}
+    head: Json = {"model_name": name, "model_version": str(about["version"] or about["model"]), "outputs": outputs}
+    head |= {"parameters": counts} if (counts := made_up(model, new)) else {}
     return to_json(head | ({"id": request["id"]} if isinstance(request.get("id"), str) else {})), b"".join(blobs)

@@ -105,6 +105,7 @@ def _softest(plane: PlaneReport, rows: int, kernel: str) -> Verdict:
     if errors > rows / 10 and kernel == "linear":
         advice.append('Try "kernel": {"type": "rbf"}, whose boundary can curve.')
     if plane.width is None:
+        advice = ['Try "class_weights": "balanced" if one class is rare, or a kernel, whose boundary can curve.']
         return f"No direction helps to tell {_pair(plane)} apart, so the best plane gives every row one label.", advice
     band = f"a band {plane.width:.4g} wide"
     band += f" that holds {counted(plane.zones.inside, 'other' if errors else 'row')}" if plane.zones.inside else ""

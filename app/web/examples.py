@@ -115,7 +115,11 @@ EXAMPLES: dict[str, Json] = {
     "create_dataset": {"request": _POINTS, "request text/csv": "x,y,label\n0,0,a\n3,1,b\n", "response": _dataset},
     "list_datasets": _page(_dataset),
     "get_dataset": {"response": _dataset},
-    "create_job": {"request": {"dataset": _POINTS, "method": "hard_margin", "name": "band"}, "response": _job},
+    "create_job": {
+        "request": {"dataset": _POINTS, "method": "hard_margin", "name": "band"},
+        "request text/csv": "x,y,label\n0,0,a\n3,1,b\n",
+        "response": _job,
+    },
     "list_jobs": _page(_job),
     "get_job": {"response": _job},
     "cancel_job": {"response": _job | {"status": "cancelled", "outcome": None, "summary": None, "model": None}},

@@ -118,7 +118,20 @@ class SoftCertificate(Certificate):
     def fit(self) -> MarginFit:
         if self.normal is None:  # stopped before the first step
             self.offer(Iterate(np.zeros(self._problem.rows.width), self.alpha))
+        elif self.settled and (flat := self._flat_plane()) is not None:
+            self.normal, (self._primal, self.intercept) = np.zeros_like(self.normal), flat
         return super().fit()
+
+    def _flat_plane(self) -> tuple[float, float] | None:
+        """The primal and b of w = 0, if that is as good and w is only what is left where Σαyx cancels."""
+        assert self.normal is not None
+        problem = self._problem
+        if (np.abs(self.normal) > 1e-7 * self.alpha.sum() * problem.rows.moments[1]).any():
+            return None
+        scores = np.zeros(problem.rows.count)
+        intercept = best_intercept(scores, problem.signs, problem.limits)
+        primal = hinge_loss(scores, intercept, problem.signs, problem.limits)
+        return (primal, intercept) if primal <= self._primal * (1 + 1e-13) else None
 
     def _growth(self, normal: Vector, scores: Vector, intercept: float) -> float:
         """The hair by which to enlarge (w, b), where rounding alone would cost the rows on the edge a real loss."""

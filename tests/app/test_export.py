@@ -10,7 +10,7 @@ import scipy.sparse
 from sklearn.datasets import load_iris
 
 from tests.documents import python_in
-from tests.service import npz, refused
+from tests.service import npz, ok, refused
 
 IRIS, SPECIES = load_iris(return_X_y=True)
 NAMES = np.array(["setosa", "=versicolor", "virginica"])[SPECIES]
@@ -97,3 +97,34 @@ def test_predictions_come_as_tables_directly_and_in_bulk(client, media_type):
         "takes 4",
     )
     assert client.get(bulk["links"]["report.html"]).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("content", "mentioned"),
+    [
+        ("age,vote,day\n,yes,01/12/2024\n,no,02/12/2024\n", "2 missing cells"),
+        ("day,vote,age\n20/01/2024,never,3\n", "1 unseen category"),
+        ("30,yes,01/12/2024,a\n31,no,01/02/2024,b\n", "2 rows"),
+    ],
+)
+def test_a_file_is_labelled_in_bulk_as_it_is_directly(client, content, mentioned):
+    rows = [
+        f"{20 + row},{('yes', 'no', 'maybe')[row % 3]},{13 + row}/0{1 + row % 5}/2024,{'ab'[row % 2]}"
+        for row in range(12)
+    ]
+    model = client.train(client.upload("\n".join(["age,vote,day,label", *rows]))["id"])["model"]
+    job = client.wait(ok(client.post("/v1/jobs", params={"method": "predict", "model": model}, content=content)))
+    scores = [row["score"] for row in client.part(job, "rows")["items"]]
+    assert scores == pytest.approx(client.predict(model, content)["scores"])
+    assert mentioned in job["summary"]
+
+
+def test_what_was_made_up_is_said_by_every_interface(client):
+    model = client.train(client.upload("x,y,c,label\n0,1,u,a\n1,1,v,a\n8,2,u,b\n9,3,v,b\n")["id"])["model"]
+    tensor = {"name": "x", "shape": [1, 3], "datatype": "BYTES", "data": ["1", "", "w"]}
+    answer = ok(client.post(f"/v2/models/{model}/infer", json={"inputs": [tensor]}))
+    assert answer["parameters"] == {"unseen_categories": 1, "filled_cells": 1}
+    job = client.train(client.upload("x,y,c\n1,,\n9,,\n")["id"], method="predict", model=model)
+    assert "4 missing cells" in job["summary"]
+    as_table = client.post(f"/v1/models/{model}/predict?top=2", content="x,y,c\n1,1,u", headers={"Accept": "text/csv"})
+    refused(as_table, 422, "only as JSON")

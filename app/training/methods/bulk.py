@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from app.datasets.dataset import Dataset
-from app.datasets.matching import dataset_in_layout
+from app.datasets.matching import count_unseen, dataset_in_layout
 from app.datasets.schemas import DatasetDescription
 from app.errors import Invalid, shown
 from app.predictions.answer import load_model, prediction_columns
@@ -35,16 +35,22 @@ class Predict(Method):
         dataset_in_layout(replace(dataset, points=dataset.points[:1]), load_model(workspace, self.model).layout)
 
     def train(self, dataset: Dataset, run: Run) -> Trained:
-        model, parts = load_model(run.workspace, self.model), []
+        model, parts, unseen, filled = load_model(run.workspace, self.model), [], 0, 0
         step = max(256, 2**22 // max(len(model.classes), model.layout.features if dataset.layout.table else 1))
         for start in range(0, dataset.rows, step):
             if start and run.budget.spent:
                 raise Invalid(f'Time ran out after {counted(start, "row")}. Raise "time_limit".')
             points = dataset_in_layout(replace(dataset, points=dataset.points[start : start + step]), model.layout)
             parts.append(prediction_columns(model, *model.decide(points)))
+            unseen, filled = (
+                unseen + count_unseen(points, model.layout),
+                filled + model.preparation.count_missing(points),
+            )
         rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         counts = np.bincount(rows["prediction"])
         commonest = f"the commonest label is {shown(model.classes[counts.argmax()])}, on {counts.max():,}"
-        report = {"summary": f"Labelled {counted(dataset.rows, 'row')}; {commonest}.", "advice": []}
+        made_up = f"; {counted(unseen, 'unseen category cell')} counted as none" * bool(unseen)
+        made_up += f"; {counted(filled, 'missing cell')} filled" * bool(filled)
+        report = {"summary": f"Labelled {counted(dataset.rows, 'row')}; {commonest}{made_up}.", "advice": []}
         data = Prepared(dataset, dataset.points, np.ones(dataset.rows), model.preparation)
         return Trained(self, data, "predicted", None, report, {"planes": []}, rows, {"prediction": model.classes})

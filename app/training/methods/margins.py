@@ -90,6 +90,12 @@ class SoftMargin(_Margin):
         False, description="Choose c, gamma and scale out of fold. `true` searches those left unset."
     )
 
+    @field_validator("tune", mode="before")
+    @classmethod
+    def _grid(cls, value: object) -> object:
+        """An object is checked as a grid alone, so that its errors do not speak of booleans."""
+        return Grid.model_validate(value) if isinstance(value, dict) else value
+
     @property
     def needs_folds(self) -> bool:
         return self.tune is not False or super().needs_folds

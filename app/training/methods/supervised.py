@@ -62,6 +62,10 @@ class Supervised(Method):
         paired = classes == 2 or (classes <= _MOST_PAIRED_CLASSES and self.prefers_pairs(dataset))
         if self.needs_folds and max(entry.count for entry in dataset.classes) < 2:
             raise Invalid("Every class has one row, so no row can be held out to judge the model by.")
+        if self.probabilities and classes == 2 and (lone := [e.label for e in dataset.classes if e.count == 1]):
+            raise Invalid(
+                f"probabilities: the class {listed(lone)} has one row, which cannot be held out to learn them."
+            )
         request = super().resolve(dataset).filled(multiclass="one_vs_one" if paired else "one_vs_rest")
         return request.filled(validation=Validate()) if self.needs_folds else request
 
