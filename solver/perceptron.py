@@ -5,53 +5,60 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from solver.arrays import Matrix, PointsLike, Vector, compiled
+from solver.arrays import PointsLike, Vector, compiled
 from solver.budget import Budget
 from solver.errors import require, require_positive
 from solver.problem import pose
 from solver.result import MarginFit, Outcome
-from solver.rows import Raw, add_row, row_dot
+from solver.rows import Raw, add_row, by_storage, row_dot
+
+
+def _dense_dots(raw: Raw, row: int, first: Vector, second: Vector) -> tuple[float, float]:
+    return row_dot(raw, row, first), row_dot(raw, row, second)
+
+
+def _sparse_dots(raw: Raw, row: int, first: Vector, second: Vector) -> tuple[float, float]:
+    (values, columns, starts), one, other = raw, 0.0, 0.0
+    for entry in range(starts[row], starts[row + 1]):
+        one += values[entry] * first[columns[entry]]
+        other += values[entry] * second[columns[entry]]
+    return one, other
+
+
+_row_dots = by_storage(_dense_dots, _sparse_dots)
 
 
 @compiled
-def _passes(raw: Raw, signs: Vector, step: float, constant: float, state: Vector, ends: Matrix) -> int:
-    """`state` is w, b and each row's corrections; each line of `ends` gets it as one pass leaves it.
+def _passes(
+    raw: Raw, signs: Vector, step: float, constant: float, first: int, last: int, state: Vector, before: Vector,
+    kept: Vector, fewest: int,
+) -> tuple[bool, int]:  # fmt: skip
+    """`state` is w, b and each row's corrections. Returns whether a pass needed none, and the fewest errors so far.
 
-    Returns how many passes made corrections, which is fewer than all if one needed none.
+    Each pass also counts the errors of the plane that the pass before left, while each row is in the cache anyway,
+    and puts that state in `kept` if they are the fewest.
     """
     width = len(state) - len(signs) - 1
-    normal, corrections = state[:width], state[width + 1 :]
-    for done in range(len(ends)):
-        clean = True
+    normal, old_normal, corrections = state[:width], before[:width], state[width + 1 :]
+    for number in range(first, last):
+        for place in range(len(state)):
+            before[place] = state[place]
+        clean, errors = True, 0 if number else fewest
         for row in range(len(signs)):
-            if signs[row] * (row_dot(raw, row, normal) + state[width]) <= 0:
+            score, old_score = _row_dots(raw, row, normal, old_normal)
+            errors += signs[row] * (old_score + before[width]) <= 0
+            if signs[row] * (score + state[width]) <= 0:
                 add_row(raw, row, step * signs[row], normal)
                 state[width] += step * signs[row] * constant
                 corrections[row] += 1
                 clean = False
         if clean:
-            return done
-        for place in range(len(state)):
-            ends[done, place] = state[place]
-    return len(ends)
-
-
-@compiled
-def _fewest_errors(raw: Raw, signs: Vector, ends: Matrix, to_beat: int) -> tuple[int, int]:
-    """The first of the planes with the fewest errors, if under `to_beat`, else −1; and its errors.
-
-    Later planes tend to be better, so they are counted first, and the others' counts end early.
-    """
-    best, allowed, width = -1, to_beat - 1, ends.shape[1] - len(signs) - 1
-    for end in range(len(ends) - 1, -1, -1):
-        errors, normal = 0, ends[end, :width]
-        for row in range(len(signs)):
-            errors += signs[row] * (row_dot(raw, row, normal) + ends[end, width]) <= 0
-            if errors > allowed:
-                break
-        if errors <= allowed:
-            best, allowed = end, errors
-    return best, allowed if best >= 0 else to_beat
+            return True, 0
+        if errors < fewest:
+            fewest = errors
+            for place in range(len(state)):
+                kept[place] = before[place]
+    return False, fewest
 
 
 def perceptron(
@@ -74,32 +81,32 @@ def perceptron(
     require_positive(step=step, max_passes=max_passes)
     problem, budget = pose(points, signs, weights, math.inf, centre=False, compact=False), budget or Budget()
     rows = problem.rows
-    state = np.zeros(rows.width + 1 + rows.count)
+    # For sparse rows the two are interleaved, so that one fetch from memory serves both.
+    state, before = np.zeros((2, rows.width + 1 + rows.count), order="C" if rows.dense else "F")
     if start is not None:
         given, size = np.asarray(start, dtype=np.float64), rows.width + fit_intercept
         require(given.shape == (size,) and np.isfinite(given).all(), f"start must be {size} finite numbers.")
         state[:size] = given
-    batch = max(1, min(max_passes, 10**8 // (rows.entries + 10 * rows.count), 2**21 // len(state)))
-    kept, ends, fewest, separated = state, np.empty((batch, len(state))), rows.count + 1, False
+    batch, kept = max(1, 10**8 // (rows.entries + 10 * rows.count + rows.width)), state.copy()
+    fewest, separated, rule = rows.count + 1, False, (float(step), float(fit_intercept))
     for done in range(0, max_passes, batch):
-        some = ends[: max_passes - done]
-        if separated := _passes(rows.raw, problem.signs, float(step), float(fit_intercept), state, some) < len(some):
-            kept = state
+        last = min(done + batch, max_passes)
+        separated, fewest = _passes(rows.raw, problem.signs, *rule, done, last, state, before, kept, fewest)
+        if separated or budget.spent:
             break
-        end, fewest = _fewest_errors(rows.raw, problem.signs, some, fewest)
-        kept = kept if end < 0 else some[end].copy()
-        if budget.spent:
-            break
+    state = state.copy()
+    margins = problem.signs * (rows.times(state[: rows.width]) + state[rows.width])
+    if separated or np.count_nonzero(margins <= 0) < fewest:
+        kept = state
     best, best_corrections, corrections = kept[: rows.width + 1], kept[rows.width + 1 :], state[rows.width + 1 :]
     used, length = np.flatnonzero(best_corrections), float(np.linalg.norm(best[:-1]))
-    least = float((problem.signs * (rows.times(best[:-1]) + best[-1])).min()) if separated else None
     fit = MarginFit(
         outcome=Outcome.SEPARATED if separated else Outcome.STOPPED,
         rows=used,
         multipliers=step * best_corrections[used],
         coefficients=best[:-1],
         intercept=float(best[-1]),
-        width=None if least is None else 2 * least / length,
+        width=2 * float(margins.min()) / length if separated else None,
         corrections=int(corrections.sum()),
     )
     return problem.restore(fit)

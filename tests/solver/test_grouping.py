@@ -87,3 +87,11 @@ def test_ties_lose_no_group_and_absent_rows_keep_their_numbers():
     found = hierarchical([[0], [50], [1], [2], [3]], "single", k=3, weights=[1, 0, 1, 1, 1])
     assert sorted(set(found.groups)) == [-1, 0, 1, 2]
     assert sorted(found.merges[:, :2].ravel()) == [0, 2, 3, 4, 5, 6]
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
+def test_the_nearest_of_wide_references_is_exact_where_float32_cannot_tell(scale):
+    random = np.random.default_rng(0)
+    references = scale * (random.normal(size=(20, 1, 100)) + 1e-7 * random.normal(size=(20, 5, 100))).reshape(100, 100)
+    points = references + scale * 1e-7 * random.normal(size=references.shape)
+    assert (Nearest(references).to(points) == cdist(points, references).argmin(axis=1)).all()
