@@ -10,11 +10,15 @@ from solver.budget import Budget
 from solver.errors import require, require_positive
 from solver.problem import pose
 from solver.result import MarginFit, Outcome
-from solver.rows import Raw, add_row, by_storage, row_dot
+from solver.rows import Raw, add_row, by_storage
 
 
 def _dense_dots(raw: Raw, row: int, first: Vector, second: Vector) -> tuple[float, float]:
-    return row_dot(raw, row, first), row_dot(raw, row, second)
+    one = other = 0.0
+    for column in range(raw.shape[1]):
+        one += raw[row, column] * first[column]
+        other += raw[row, column] * second[column]
+    return one, other
 
 
 def _sparse_dots(raw: Raw, row: int, first: Vector, second: Vector) -> tuple[float, float]:
