@@ -28,13 +28,15 @@ def contests(classes: int, strategy: Strategy) -> list[tuple[int, int | None]]:
 
 
 @compiled
-def _worst_of_pairs(pairs: Matrix, out: Matrix) -> None:
+def _gather_pairs(pairs: Matrix, hinge: bool, out: Matrix) -> None:
+    """Give each class its worst score over its pairs or, with `hinge`, take off its hinge loss in each."""
     plane = 0
     for negative in range(len(out)):
         for positive in range(negative + 1, len(out)):
-            for row in range(out.shape[1]):
-                out[positive, row] = min(out[positive, row], pairs[plane, row])
-                out[negative, row] = min(out[negative, row], -pairs[plane, row])
+            for side, sign in ((positive, 1.0), (negative, -1.0)):
+                for row in range(out.shape[1]):
+                    score, so_far = sign * pairs[plane, row], out[side, row]
+                    out[side, row] = so_far + min(score - 1, 0.0) if hinge else min(so_far, score)
             plane += 1
 
 
@@ -45,7 +47,7 @@ def class_scores(plane_scores: Matrix, classes: int, strategy: Strategy) -> Vect
     if strategy == "one_vs_rest":
         return plane_scores.T
     scores = np.full((classes, plane_scores.shape[1]), np.inf)
-    _worst_of_pairs(np.ascontiguousarray(plane_scores), scores)
+    _gather_pairs(np.ascontiguousarray(plane_scores), False, scores)
     return scores.T
 
 
@@ -56,9 +58,8 @@ def class_fits(plane_scores: Matrix, classes: int, strategy: Strategy) -> Vector
     """
     if classes == 2 or strategy == "one_vs_rest":
         return class_scores(plane_scores, classes, strategy)
-    fits, (positive, negative) = np.zeros((classes, plane_scores.shape[1])), np.array(contests(classes, strategy)).T
-    np.add.at(fits, positive, np.minimum(plane_scores - 1, 0))
-    np.add.at(fits, negative, np.minimum(-plane_scores - 1, 0))
+    fits = np.zeros((classes, plane_scores.shape[1]))
+    _gather_pairs(np.ascontiguousarray(plane_scores), True, fits)
     return fits.T
 
 
