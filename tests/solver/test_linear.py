@@ -192,3 +192,11 @@ def test_one_wild_value_does_not_make_classes_overlap(wild):
         signs = np.sign(points[:, 0])
         points[7] *= wild
         assert hard_margin(points, signs).outcome is not Outcome.NOT_SEPARABLE
+
+
+def test_a_plane_is_exactly_flat_where_no_direction_helps_but_not_where_the_data_is_merely_tiny():
+    noise = np.random.default_rng(0).normal(size=(600, 3))
+    flat = soft_margin(noise, np.where(np.arange(600) < 60, 1.0, -1.0))
+    assert (flat.width, flat.intercept, flat.primal) == (None, -1, 120)
+    tiny = soft_margin(1e-10 * np.array([[-2.0], [-1], [1], [2]]), [-1, -1, 1, 1])
+    assert tiny.coefficients == pytest.approx([6e-10], rel=1e-6, abs=0)
