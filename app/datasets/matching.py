@@ -58,10 +58,10 @@ def positions_for(names: list[str], named: bool, layout: Layout, id: str | None)
     """Where a table has the layout's inputs, and where its label, id and weight if it has them."""
     extras = layout.extras
     special = {} if id is None else {"id": roles.position(names, id, "id")}
-    usual = [at for at, name in enumerate(names) if name.lower() in roles.LABEL_NAMES] if named else []
+    usual = roles.usual_label(names) if named and layout.with_role("label") is None else None
     spare = len(names) - len(special) > (len(layout.inputs) or layout.features)
-    if len(usual) == 1 and spare and not any(column.name == names[usual[0]] for column in layout.columns):
-        special |= {} if layout.with_role("label") else {"label": usual[0]}
+    if usual is not None and spare and not any(column.name == names[usual] for column in layout.columns):
+        special["label"] = usual
     if named and layout.named:
         found = zip(extras, _by_name(names, extras), strict=True)
         return _inputs_by_name(names, layout), {column.role: at for column, at in found if at is not None} | special

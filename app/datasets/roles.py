@@ -29,6 +29,12 @@ def position(names: list[str], given: str, parameter: str) -> int:
     raise Invalid(f"{parameter}: there is no column {shown(given)}. The columns are {listed(names)}.")
 
 
+def usual_label(names: list[str]) -> int | None:
+    """The one column whose name says that it holds the labels."""
+    usual = [at for at, name in enumerate(names) if name.lower() in LABEL_NAMES]
+    return usual[0] if len(usual) == 1 else None
+
+
 def asked_roles(names: list[str], options: ReadOptions, own_label: int | None = None) -> dict[int, str]:
     """Position → `label`, `id`, `weight`, `ignore`, `categorical` or `numeric`."""
     roles: dict[int, str] = {}
@@ -39,8 +45,7 @@ def asked_roles(names: list[str], options: ReadOptions, own_label: int | None = 
                 at = position(names, given, role)
                 if roles.setdefault(at, role) != role:
                     raise Invalid(f"The column {shown(names[at])} is named in both {roles[at]} and {role}.")
-    usual = [at for at, name in enumerate(names) if name.lower() in LABEL_NAMES]
-    unasked = usual[0] if len(usual) == 1 else own_label
+    unasked = own_label if (usual := usual_label(names)) is None else usual
     if options.label is None and unasked is not None:
         roles.setdefault(unasked, "label")
     return roles

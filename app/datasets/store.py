@@ -8,8 +8,7 @@ import sqlalchemy as sa
 from app.datasets.assembly import as_dataset
 from app.datasets.dataset import Dataset, blob_key
 from app.datasets.options import with_fields
-from app.datasets.readers import plain, read_plain
-from app.datasets.readers.documents import is_json, parse, read_document
+from app.datasets.readers import opened, read_opened
 from app.datasets.readers.unwrapping import Unwrapper
 from app.datasets.revision import parse_revision, revised
 from app.datasets.schemas import DatasetDescription, ReadOptions
@@ -27,13 +26,12 @@ def ingest(workspace: Workspace, body: Body, options: ReadOptions) -> DatasetDes
     with Unwrapper(workspace.settings) as unwrapper:
         file, fields = unwrapper.form(body)
         reading = Reading(with_fields(options, fields), workspace.settings)
-        file = plain(file, reading, unwrapper)
-        document = parse(file, workspace.settings) if is_json(file) else None
+        file, document = opened(file, reading, unwrapper)
         if isinstance(document, dict) and "from" in document:
             revision = parse_revision(document)
             dataset = revised(load(workspace, revision.source), revision, reading)
         else:
-            source = read_plain(file, reading, unwrapper) if document is None else read_document(document, reading)
+            source = read_opened(file, document, reading, unwrapper)
             del document  # as Python objects, it is several times the size of its arrays
             dataset = as_dataset(source, reading)
     description = dataset.describe(new_id())

@@ -9,8 +9,7 @@ from app.datasets.assembly import as_dataset
 from app.datasets.dataset import blob_key
 from app.datasets.matching import matched_dataset
 from app.datasets.options import with_fields
-from app.datasets.readers import plain, read_plain
-from app.datasets.readers.documents import is_json, parse, read_document
+from app.datasets.readers import opened, read_opened
 from app.datasets.readers.unwrapping import Fields, Unwrapper
 from app.datasets.schemas import DatasetDescription, FileOptions, ReadOptions
 from app.datasets.sources import Reading
@@ -54,8 +53,7 @@ def read_submission(workspace: Workspace, body: Body, query: Fields, model: str 
         options = with_fields(ReadOptions(), [field for field in query + form if field[0] in ReadOptions.model_fields])
         fields = _job_fields([field for field in query + form if field[0] not in ReadOptions.model_fields])
         reading, id = Reading(options, workspace.settings), new_id()
-        file = plain(file, reading, unwrapper)
-        document = parse(file, workspace.settings) if is_json(file) else None
+        file, document = opened(file, reading, unwrapper)
         if isinstance(document, dict) and not document.keys() & {"points", "records"}:
             fields |= document
             document = fields.get("dataset")
@@ -71,7 +69,7 @@ def read_submission(workspace: Workspace, body: Body, query: Fields, model: str 
                 return Submission(request, unread=True)
             request = request.model_copy(update={"model": model})
             reading = replace(reading, layout=load_model(workspace, model).layout)
-        source = read_plain(file, reading, unwrapper) if document is None else read_document(document, reading)
+        source = read_opened(file, document, reading, unwrapper)
         dataset = as_dataset(source, reading) if reading.layout is None else matched_dataset(source, reading)
     workspace.blobs.put(blob_key(id), dataset.to_bundle())
     return Submission(request, dataset.describe(id))

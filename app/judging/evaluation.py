@@ -6,8 +6,8 @@ from app.datasets import store
 from app.datasets.labels import UNLABELLED, Labels, label_text
 from app.datasets.matching import dataset_in_layout, in_layout
 from app.datasets.options import with_fields
-from app.datasets.readers import plain, read_plain
-from app.datasets.readers.documents import is_json, parse, read_document
+from app.datasets.readers import opened, read_opened
+from app.datasets.readers.documents import read_document
 from app.datasets.readers.unwrapping import Unwrapper
 from app.datasets.schemas import FileOptions, ReadOptions
 from app.datasets.sources import Reading
@@ -27,8 +27,7 @@ def _labelled_points(
     with Unwrapper(workspace.settings) as unwrapper:
         file, fields = unwrapper.form(body)
         reading = Reading(ReadOptions(**with_fields(options, fields).model_dump()), workspace.settings, model.layout)
-        file = plain(file, reading, unwrapper)
-        document = parse(file, workspace.settings) if is_json(file) else None
+        file, document = opened(file, reading, unwrapper)
         if isinstance(document, dict) and "dataset" in document:
             if unknown := [field for field in document if field != "dataset"]:
                 raise Invalid(f"Unknown field {listed(unknown, 3)}. An evaluation takes only dataset.")
@@ -37,7 +36,7 @@ def _labelled_points(
                 return dataset_in_layout(dataset, model.layout), dataset.labels, dataset.weights
             source = read_document(document["dataset"], reading)
         else:
-            source = read_plain(file, reading, unwrapper) if document is None else read_document(document, reading)
+            source = read_opened(file, document, reading, unwrapper)
         new = in_layout(source, reading, labelled=True)
         return new.points, new.labels, new.weights
 

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 from app.datasets.readers import weka
 from app.datasets.readers.arrays import read_npy, read_npz
 from app.datasets.readers.columnar import read_columnar
 from app.datasets.readers.delimited import read_delimited
-from app.datasets.readers.documents import is_json, read_json
+from app.datasets.readers.documents import is_json, parse, read_document, read_json
 from app.datasets.readers.libsvm import is_libsvm, read_libsvm
 from app.datasets.readers.unwrapping import Unwrapper, is_wrapped
 from app.datasets.readers.workbooks import read_workbook
@@ -87,3 +88,13 @@ def read_plain(body: Body, reading: Reading, unwrapper: Unwrapper) -> Arrays | T
 
 def read(body: Body, reading: Reading, unwrapper: Unwrapper) -> Arrays | Table:
     return read_plain(plain(body, reading, unwrapper), reading, unwrapper)
+
+
+def opened(body: Body, reading: Reading, unwrapper: Unwrapper) -> tuple[Body, Any]:
+    """The plain file and, if it is JSON, its document: for a caller to whom JSON may be a request, not points."""
+    file = plain(body, reading, unwrapper)
+    return file, parse(file, reading.settings) if is_json(file) else None
+
+
+def read_opened(file: Body, document: Any, reading: Reading, unwrapper: Unwrapper) -> Arrays | Table:
+    return read_plain(file, reading, unwrapper) if document is None else read_document(document, reading)
