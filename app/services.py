@@ -1,6 +1,7 @@
 """The parts of a running API process, and where each kind of work is done."""
 
 import asyncio
+import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import IO, Annotated, TypeVar
 import sqlalchemy as sa
 from fastapi import Depends, Request, Response
 
-from app.datasets.readers import is_light
+from app.datasets.readers import is_light, splicing
 from app.errors import TooLarge
 from app.jobs.changes import Changes
 from app.jobs.queue import Queue
@@ -54,6 +55,8 @@ class Services:
         self.queue, self.jobs = Queue(self.database), Jobs(self.database)
         self.worker = Worker(self.workspace, self.database, self.queue, self._job_changed) if settings.slots else None
         Sweeper(self.database, self.workspace.blobs, settings.sweep_seconds).start()
+        if api:
+            threading.Thread(target=splicing.warm, daemon=True).start()
 
     def _job_changed(self, job: str) -> None:
         self.catalogue.forget()

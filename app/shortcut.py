@@ -1,9 +1,12 @@
-"""Plain prediction requests go round FastAPI's routing and dependencies, which would cost more than the prediction."""
+"""Prediction requests go round FastAPI's routing and dependencies, which would cost more than the prediction."""
 
 import re
+from functools import lru_cache
 from types import SimpleNamespace
 
 from fastapi import Request
+from pydantic import ValidationError
+from starlette.datastructures import QueryParams
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.predictions import routes as predictions
@@ -14,7 +17,15 @@ from app.web.problems import error_response
 
 _PATH = re.compile(r"/v1/models/([^/]+)/predict|/v2/models/([^/]+)(?:/versions/([^/]+))?/infer")
 _ROUTES = SimpleNamespace(path="/v1/models/{ref}/predict"), SimpleNamespace(path="/v2/models/{name}/infer")
-_DEFAULTS = PredictOptions()
+
+
+@lru_cache(64)
+def _options(query: bytes) -> PredictOptions | None:
+    """None for a query that is wrong, which is left to the route to refuse."""
+    try:
+        return PredictOptions.model_validate(dict(QueryParams(query)))
+    except ValidationError:
+        return None
 
 
 class Shortcut:
@@ -23,7 +34,8 @@ class Shortcut:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         found = _PATH.fullmatch(scope["path"]) if scope["method"] == "POST" else None
-        if found is None or (found[1] and scope["query_string"]):
+        options = _options(scope["query_string"] if found[1] else b"") if found else None
+        if found is None or options is None:
             await self._app(scope, receive, send)
             return
         request, (ref, name, version) = Request(scope, receive), found.groups()
@@ -32,7 +44,7 @@ class Shortcut:
             if ref is None:
                 response = await protocol.respond(self._services, name, version, request)
             else:
-                response = await predictions.respond(self._services, ref, request, _DEFAULTS)
+                response = await predictions.respond(self._services, ref, request, options)
         except Exception as error:
             response = await error_response(request, error)
         await response(scope, receive, send)

@@ -55,6 +55,7 @@ class Model:
     reasons: Json = field(default_factory=dict)
     """The arrays that explanations need."""
     has_answered: bool = False
+    """The first answer loads compiled code."""
 
     def decide(self, points: Points) -> tuple[Index, Matrix | None]:
         """For points in the dataset's own units, each one's place in `classes` and, from a classifier, its scores."""
@@ -68,9 +69,14 @@ class Model:
         self.has_answered = True
         return codes, scores
 
-    def answers_at_once(self, values: int) -> bool:
-        """Whether this many numbers take about a millisecond at most. The first answer loads compiled code."""
-        return self.has_answered and (values // self.layout.features + 1) * self.predictor.size <= 2**21
+    @cached_property
+    def _cost_of_row(self) -> int:
+        """In multiplications. Writing a score takes as long as 100 of them, and reading a table's cell as 30."""
+        return self.predictor.size + 100 * len(self.classes) + 30 * self.layout.features * (not self.layout.plain)
+
+    def is_brief(self, values: int) -> bool:
+        """Whether the answer for this many numbers takes about a millisecond at most."""
+        return (values // self.layout.features + 1) * self._cost_of_row <= 2**21
 
     def to_bundle(self) -> Bundle:
         predictor, arrays = self.predictor, self.preparation.describe()

@@ -9,6 +9,7 @@ from app.datasets.labels import label_text
 from app.datasets.matching import Matched, in_layout
 from app.datasets.options import with_fields
 from app.datasets.readers import read
+from app.datasets.readers.documents import read_document
 from app.datasets.readers.unwrapping import Unwrapper
 from app.datasets.schemas import FileOptions, ReadOptions
 from app.datasets.sources import Reading
@@ -81,15 +82,22 @@ def _as_json(model: Model, new: Matched, codes: Index, scores: Matrix | None, op
     return content | made_up(model, new)
 
 
-def answer(options: PredictOptions, format: str | None, workspace: Workspace, about: Json, body: Body) -> bytes:
-    """`format` is a table's, or None for JSON. `about` has the model's id and version."""
+def _reading(options: PredictOptions, workspace: Workspace, model: Model) -> Reading:
+    given = {name: getattr(options, name) for name in options.model_fields_set if name in FileOptions.model_fields}
+    return Reading(ReadOptions(**given) if given else NO_OPTIONS, workspace.settings, model.layout)
+
+
+def answer(options: PredictOptions, format: str | None, sent: Body | Json, workspace: Workspace, about: Json) -> bytes:
+    """`format` is a table's, or None for JSON. `sent` is a body or its document. `about` has the id and version."""
     model = load_model(workspace, about["model"])
-    with Unwrapper(workspace.settings) as unwrapper:
-        file, fields = unwrapper.form(body)
-        options = with_fields(options, fields)
-        given = {name: getattr(options, name) for name in options.model_fields_set if name in FileOptions.model_fields}
-        reading = Reading(ReadOptions(**given) if given else NO_OPTIONS, workspace.settings, model.layout)
-        new = in_layout(read(file, reading, unwrapper), reading)
+    if isinstance(sent, Body):
+        with Unwrapper(workspace.settings) as unwrapper:
+            file, fields = unwrapper.form(sent)
+            reading = _reading(options := with_fields(options, fields), workspace, model)
+            new = in_layout(read(file, reading, unwrapper), reading)
+    else:
+        reading = _reading(options, workspace, model)
+        new = in_layout(read_document(sent, reading), reading)
     codes, scores = model.decide(new.points)
     if format is None:
         return to_json(about | _as_json(model, new, codes, scores, options))

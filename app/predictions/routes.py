@@ -1,61 +1,46 @@
-"""/v1/models/{ref}/predict, and the way that every prediction takes."""
+"""/v1/models/{ref}/predict"""
 
-from collections.abc import Callable
+import re
 from functools import partial
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import Query, Request, Response
 
 from app.datasets.readers.documents import is_json
+from app.datasets.readers.splicing import with_points
 from app.datasets.schemas import NewPoints
-from app.errors import Gone, NotFound, TooLarge, Unreadable
-from app.models.model import Model, blob_key
+from app.errors import NotFound, TooLarge, Unreadable
 from app.models.routes import Ref
 from app.predictions.answer import answer
+from app.predictions.dispatch import IN_MEMORY, PARSED_AT_ONCE, scan_ahead, with_model
 from app.predictions.schemas import Predictions, PredictOptions
-from app.schema import Json
 from app.services import Service, Services
 from app.web import routing
 from app.web.bodies import Body
+from app.web.headers import header
 from app.web.problems import problems
 from app.web.responses import TABLE_TYPES, table_format
 from app.web.specification import gives, takes
-from app.workspace import Workspace
 
-Result = TypeVar("Result")
 router = routing.router("predictions")
+_NPY = re.compile(rb"(?s)\x93NUMPY\x01...\{'descr': '[<|][biuf]([1248])'")
 
 
-async def with_model(
-    services: Services, ref: str, body: Body, work: Callable[[Workspace, Json, Body], Result], values: int | None
-) -> tuple[Json, Result]:
-    """Run `work` wherever is quickest without stalling the loop.
-
-    `values` bounds the numbers in a body that is quick to read, and is None for any other.
-    """
-
-    async def attempt() -> tuple[Json, Result]:
-        row = await services.catalogue.recall(ref)
-        about = {"model": row["id"], "version": row["version"]}
-        model: Model | None = services.workspace.cached(blob_key(row["id"]))
-        # Handing a small request to a thread would take longer than answering it.
-        if model is not None and values is not None and model.answers_at_once(values):
-            return about, work(services.workspace, about, body)
-        return about, await services.work_on(body, partial(work, services.workspace, about, body))
-
-    try:
-        return await attempt()
-    except Gone:  # another process has just moved the alias, and deleted its old version
-        services.catalogue.forget()
-        return await attempt()
+def _values_in(body: Body) -> int | None:
+    """A bound on the numbers in a body that is quick to read."""
+    if (npy := _NPY.match(body.head(64))) and body.in_memory:
+        return body.size // int(npy[1])
+    return body.size // 2 if body.size <= PARSED_AT_ONCE and is_json(body) else None
 
 
 async def respond(services: Services, ref: str, request: Request, options: PredictOptions) -> Response:
-    format = table_format(request.headers.get("accept", ""))
-    async with services.spool.receive(request) as body:
-        quick = body.size <= 2**17 and format is None and options.explain == "false" and is_json(body)
+    format = table_format(header(request, b"accept") or "")
+    async with services.spool.receive(request, IN_MEMORY) as body:
+        spliced = None if options.encoding else await scan_ahead(body, with_points)
+        sent, values = spliced or (body, _values_in(body))
+        quick = format is None and options.explain == "false"
         about, content = await with_model(
-            services, ref, body, partial(answer, options, format), body.size // 2 if quick else None
+            services, ref, body, partial(answer, options, format, sent), values if quick else None
         )
     if format is None:
         return Response(content, media_type="application/json")

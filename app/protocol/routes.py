@@ -6,18 +6,20 @@ from functools import partial
 from fastapi import APIRouter, Request, Response
 
 from app import __version__
+from app.datasets.readers.splicing import with_tensor
 from app.errors import Unreadable
 from app.health import get_readiness
 from app.predictions.answer import load_model
-from app.predictions.routes import with_model
+from app.predictions.dispatch import IN_MEMORY, PARSED_AT_ONCE, scan_ahead, with_model
 from app.protocol.tensors import infer, output_shapes
 from app.schema import Json
 from app.services import Service, Services
-from app.web.bodies import SMALL
+from app.web.bodies import Body
+from app.web.headers import header
 
 router = APIRouter(prefix="/v2", include_in_schema=False)
 _HEADER_SIZE = "Inference-Header-Content-Length"
-_BINARY_IN_MEMORY = 2**23  # it needs no parsing
+_SHORT_HEADER = 2**12
 
 
 def _ref(name: str, version: str | None) -> str:
@@ -66,25 +68,27 @@ async def get_model_metadata(name: str, services: Service, version: str | None =
     }
 
 
+def _values_in(body: Body, header_size: int | None) -> int | None:
+    """A bound on the numbers in a body that is quick to read."""
+    head = body.head(min(header_size or 1, _SHORT_HEADER))
+    if not (body.in_memory and head.startswith(b"{")):
+        return None
+    if len(head) == header_size and b'"BYTES"' not in head:  # the tensor needs no parsing
+        return body.size // (8 if b'"FP64"' in head else 4)
+    return body.size // 2 if body.size <= PARSED_AT_ONCE else None
+
+
 async def respond(services: Services, name: str, version: str | None, request: Request) -> Response:
     """Inference, which `app.shortcut` routes here."""
-    given = request.headers.get(_HEADER_SIZE)
+    given = header(request, _HEADER_SIZE.lower().encode())
     if given is not None and not (given.isascii() and given.isdecimal() and len(given) < 12):
         raise Unreadable(f"{_HEADER_SIZE} must be a whole number.")
     header_size = None if given is None else int(given)
-    raw = header_size is not None and header_size < 2**12
-    async with services.spool.receive(request, _BINARY_IN_MEMORY if raw else SMALL) as body:
-        head = body.head(2**12)
-        plain = body.small and head.startswith(b"{")
-        values = (
-            body.size // 4
-            if plain and raw and b'"BYTES"' not in head
-            else body.size // 2
-            if plain and body.size < 2**17
-            else None
-        )
+    async with services.spool.receive(request, IN_MEMORY) as body:
+        spliced = await scan_ahead(body, with_tensor) if header_size in (None, body.size) else None
+        sent, values = spliced or (body, _values_in(body, header_size))
         _, (answer, tensors) = await with_model(
-            services, _ref(name, version), body, partial(infer, name, header_size), values
+            services, _ref(name, version), body, partial(infer, name, header_size, sent), values
         )
     if not tensors:
         return Response(answer, media_type="application/json")

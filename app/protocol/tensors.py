@@ -10,13 +10,15 @@ import pydantic_core
 from app.datasets.labels import label_values
 from app.datasets.matching import in_layout
 from app.datasets.readers.documents import read_document
+from app.datasets.readers.splicing import with_tensor
 from app.datasets.readers.unwrapping import Unwrapper
 from app.datasets.sources import Arrays, Reading, Table, check_points
 from app.errors import Unreadable, listed, shown
 from app.models.model import Groups, Model
 from app.predictions.answer import NO_OPTIONS, load_model, made_up
 from app.schema import Json
-from app.web.bodies import Body
+from app.settings import Settings
+from app.web.bodies import SMALL, Body
 from app.web.responses import to_json
 from app.workspace import Workspace
 from solver.calibration import probabilities
@@ -46,6 +48,14 @@ def _texts(content: memoryview) -> list[str]:
     return texts
 
 
+def _in_rows(data: Any, width: int) -> Any:
+    if isinstance(data[0], list | np.ndarray):
+        return data
+    if isinstance(data, np.ndarray) and len(data) % width == 0:
+        return data.reshape(-1, width)
+    return [data[start : start + width] for start in range(0, len(data), width)]
+
+
 def _source(tensor: Json, binary: memoryview, reading: Reading) -> Arrays | Table:
     shape, datatype, data = tensor.get("shape"), tensor.get("datatype"), tensor.get("data")
     if not (isinstance(shape, list) and 1 <= len(shape) <= 2 and all(type(size) is int and size > 0 for size in shape)):
@@ -67,12 +77,12 @@ def _source(tensor: Json, binary: memoryview, reading: Reading) -> Arrays | Tabl
             check_points(np.where(gaps, 0, points) if gaps.any() else points, "The input")
             return Arrays("tensor", points)
         data = _texts(binary)
-    if not isinstance(data, list) or not data:
+    if not isinstance(data, list | np.ndarray) or not len(data):
         raise Unreadable("The input has neither data nor a binary_data_size.")
-    rows = data if isinstance(data[0], list) else [data[start : start + width] for start in range(0, len(data), width)]
-    if len(rows) * width != count or not isinstance(rows[-1], list) or len(rows[-1]) != width:
+    rows = _in_rows(data, width)
+    if len(rows) * width != count or not isinstance(rows[-1], list | np.ndarray) or len(rows[-1]) != width:
         raise Unreadable(f"The input's data does not have the shape {shape}.")
-    return read_document(rows, reading)
+    return read_document({"points": rows}, reading)
 
 
 def output_shapes(model: Model) -> dict[str, tuple[str, list[int]]]:
@@ -96,16 +106,24 @@ def _wanted(request: Json, names: list[str]) -> dict[str, bool]:
     return {name: bool(binary if wish is None else wish) for name, wish in wishes.items()}
 
 
-def infer(name: str, header_size: int | None, workspace: Workspace, about: Json, body: Body) -> tuple[bytes, bytes]:
-    """The answer's JSON, and the binary tensors that follow it."""
-    model = load_model(workspace, about["model"])
-    with Unwrapper(workspace.settings) as unwrapper:
+def _parts(body: Body, header_size: int | None, settings: Settings) -> tuple[Any, memoryview]:
+    """The request's JSON, and the bytes that follow it."""
+    with Unwrapper(settings) as unwrapper:
         content = unwrapper.decompressed(body).content()
-    header_size = len(content) if header_size is None else header_size
+    text = content[:header_size]
     try:
-        request = pydantic_core.from_json(bytes(content[:header_size]))
+        spliced = with_tensor(text) if len(text) > SMALL else None
+        return spliced.document if spliced else pydantic_core.from_json(bytes(text)), content[len(text) :]
     except ValueError as error:
         raise Unreadable(f"The request is not valid JSON: {error}.") from None
+
+
+def infer(
+    name: str, header_size: int | None, sent: Body | Json, workspace: Workspace, about: Json
+) -> tuple[bytes, bytes]:
+    """The answer's JSON, and the binary tensors that follow it. `sent` is a body or its document."""
+    model = load_model(workspace, about["model"])
+    request, rest = _parts(sent, header_size, workspace.settings) if isinstance(sent, Body) else (sent, memoryview(b""))
     inputs = request.get("inputs") if isinstance(request, dict) else None
     if not (isinstance(inputs, list) and len(inputs) == 1 and isinstance(inputs[0], dict)):
         raise Unreadable("inputs must hold one tensor, of any name, with one row a point.")
@@ -113,7 +131,7 @@ def infer(name: str, header_size: int | None, workspace: Workspace, about: Json,
         Reading(NO_OPTIONS, workspace.settings, model.layout),
         _wanted(request, list(output_shapes(model))),
     )
-    new = in_layout(_source(inputs[0], content[header_size:], reading), reading)
+    new = in_layout(_source(inputs[0], rest, reading), reading)
     codes, scores = model.decide(new.points)
     outputs, blobs = [], []
     for output, binary in wanted.items():

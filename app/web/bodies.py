@@ -7,7 +7,6 @@ import io
 import mmap
 import shutil
 import tempfile
-from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TypeVar
@@ -15,10 +14,12 @@ from typing import IO, TypeVar
 import filelock
 from fastapi import Request
 from pydantic import BaseModel, ValidationError
+from starlette.types import Message
 
 from app.errors import Overloaded, TooSlow, Unreadable, invalid_fields
 from app.settings import Settings, variable
 from app.storage.idempotency import Attempt
+from app.web.headers import header
 
 # Parsing holds the GIL, so only this much is ever parsed in the serving process: about 2 ms of JSON.
 SMALL = 2**18
@@ -37,8 +38,12 @@ class Body:
     """Where unpacked copies may go."""
 
     @property
-    def small(self) -> bool:
+    def in_memory(self) -> bool:
         return isinstance(self.source, bytes)
+
+    @property
+    def small(self) -> bool:
+        return isinstance(self.source, bytes) and len(self.source) <= SMALL
 
     @property
     def size(self) -> int:
@@ -48,6 +53,8 @@ class Body:
         return io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open("rb")
 
     def head(self, size: int) -> bytes:
+        if isinstance(self.source, bytes):
+            return self.source[:size]
         with self.open() as file:
             return file.read(size)
 
@@ -84,82 +91,106 @@ async def attempt(request: Request, body: Body, key: str | None) -> Attempt | No
     return Attempt(key, await asyncio.to_thread(body.fingerprint, target))
 
 
-async def _next_chunk(request: Request, *, hurry: bool) -> tuple[bytes, bool]:
-    """A piece of the body, and whether more follows. A large body holds a place, so it may not stall for ever."""
-    try:
-        message = await (asyncio.wait_for(request.receive(), _STALL) if hurry else request.receive())
-    except TimeoutError:
-        raise TooSlow(f"Nothing more of the body came for {_STALL} seconds.") from None
-    if message["type"] == "http.disconnect":
-        raise Unreadable("The connection closed before the whole body came.")
-    return message.get("body", b""), message.get("more_body", False)
-
-
 def _write(file: IO[bytes], chunks: list[bytes]) -> None:
     file.writelines(chunks)
     file.flush()
+
+
+def _discard(file: IO[bytes]) -> None:
+    with contextlib.suppress(OSError):  # on a full disk, what is left to write fails again
+        file.close()
 
 
 class Spool:
     """This process's folder of bodies in transit. It is on the data's disk, since /tmp is often in memory."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._large = settings, 0
+        self.settings, self.large = settings, 0
         parent = settings.data_dir.resolve() / "uploads"
         parent.mkdir(exist_ok=True)
-        self._folder = Path(tempfile.mkdtemp(dir=parent))
-        self._lock = filelock.FileLock(self._folder / "lock", thread_local=False)
+        self.folder = Path(tempfile.mkdtemp(dir=parent))
+        self._lock = filelock.FileLock(self.folder / "lock", thread_local=False)
         self._lock.acquire()
         for other in parent.iterdir():  # a folder that nobody holds was left by a process that was killed
             with contextlib.suppress(filelock.Timeout, OSError):
-                if other != self._folder and (other / "lock").exists():
+                if other != self.folder and (other / "lock").exists():
                     with filelock.FileLock(other / "lock", blocking=False):
                         shutil.rmtree(other)
 
     def new_file(self) -> IO[bytes]:
         """A named file that is deleted when it is closed."""
-        return tempfile.NamedTemporaryFile(dir=self._folder)
+        return tempfile.NamedTemporaryFile(dir=self.folder)
 
     def close(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+        shutil.rmtree(self.folder, ignore_errors=True)
         self._lock.release()
 
-    @contextlib.asynccontextmanager
-    async def receive(self, request: Request, in_memory: int = SMALL) -> AsyncIterator[Body]:
-        announced = int(request.headers.get("content-length", 0))
-        self._settings.limit("max_bytes", announced, "bytes in the body")
-        chunks: list[bytes] = []
-        file: IO[bytes] | None = None
-        size, written, large = 0, 0, False
-        try:
-            more = True
-            while more:
-                chunk, more = await _next_chunk(request, hurry=large)
-                chunks.append(chunk)
-                size += len(chunk)
-                self._settings.limit("max_bytes", size, "bytes in the body")
-                if not large and max(size, announced) > SMALL:
-                    self._admit()
-                    large = True
-                if size - written > max(_WRITE_SIZE, in_memory):
-                    file = file or self.new_file()
-                    await asyncio.to_thread(_write, file, chunks)
-                    chunks, written = [], size
-            if size == 0:
-                raise Unreadable("The body is empty. Send JSON, or a file as `curl --data-binary @file` does.")
-            if size > in_memory:
-                file = file or self.new_file()
-                await asyncio.to_thread(_write, file, chunks)
-            yield Body(
-                Path(file.name) if file else b"".join(chunks), request.headers.get("content-type", ""), self._folder
-            )
-        finally:
-            self._large -= large
-            if file is not None:
-                with contextlib.suppress(OSError):  # on a full disk, what is left to write fails again
-                    await asyncio.to_thread(file.close)
+    def receive(self, request: Request, in_memory: int = SMALL) -> "_Arrival":
+        """`in_memory` is for JSON and NumPy's arrays. Other large files are read by helpers, and so go to disk."""
+        return _Arrival(self, request, in_memory)
 
-    def _admit(self) -> None:
-        if self._large >= self._settings.max_uploads:
-            raise Overloaded(f"{self._large} large bodies are in hand, the limit that {variable('max_uploads')} sets.")
-        self._large += 1
+    def admit(self) -> None:
+        if self.large >= self.settings.max_uploads:
+            raise Overloaded(f"{self.large} large bodies are in hand, the limit that {variable('max_uploads')} sets.")
+        self.large += 1
+
+
+class _Arrival:
+    """One body, for the length of an `async with`."""
+
+    _file: IO[bytes] | None = None
+    _large = False
+
+    def __init__(self, spool: Spool, request: Request, in_memory: int) -> None:
+        self._spool, self._request, self._in_memory = spool, request, in_memory
+
+    async def __aenter__(self) -> Body:
+        try:
+            return Body(await self._content(), header(self._request, b"content-type") or "", self._spool.folder)
+        except BaseException:
+            await self.__aexit__()
+            raise
+
+    async def __aexit__(self, *_: object) -> None:
+        self._spool.large -= self._large
+        if self._file is not None:
+            # Freeing a large file's pages takes long, and the answer need not wait for it.
+            asyncio.get_running_loop().run_in_executor(None, _discard, self._file)
+
+    async def _hurried(self) -> Message:
+        """A large body holds a place, so it may not stall for ever."""
+        try:
+            async with asyncio.timeout(_STALL):
+                return await self._request.receive()
+        except TimeoutError:
+            raise TooSlow(f"Nothing more of the body came for {_STALL} seconds.") from None
+
+    async def _spill(self, chunks: list[bytes]) -> Path:
+        self._file = self._file or self._spool.new_file()
+        await asyncio.to_thread(_write, self._file, chunks)
+        return Path(self._file.name)
+
+    async def _content(self) -> bytes | Path:
+        limit, announced = self._spool.settings.limit, int(header(self._request, b"content-length") or 0)
+        limit("max_bytes", announced, "bytes in the body")
+        chunks: list[bytes] = []
+        size, written, more = 0, 0, True
+        while more:
+            message = await (self._hurried() if self._large else self._request.receive())
+            if message["type"] == "http.disconnect":
+                raise Unreadable("The connection closed before the whole body came.")
+            chunk, more = message.get("body", b""), message.get("more_body", False)
+            if announced > self._in_memory or (size == 0 and chunk[:1] not in b"{[\x93"):
+                self._in_memory = SMALL
+            chunks.append(chunk)
+            size += len(chunk)
+            limit("max_bytes", size, "bytes in the body")
+            if not self._large and (size > SMALL or announced > SMALL):
+                self._spool.admit()
+                self._large = True
+            if size > self._in_memory and size - written > _WRITE_SIZE:
+                await self._spill(chunks)
+                chunks, written = [], size
+        if size == 0:
+            raise Unreadable("The body is empty. Send JSON, or a file as `curl --data-binary @file` does.")
+        return b"".join(chunks) if size <= self._in_memory else await self._spill(chunks)

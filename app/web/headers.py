@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from fastapi import Header
+from fastapi import Header, Request
 
 _LONGEST_WAIT = 3600.0
 
@@ -19,6 +19,14 @@ Prefer = Annotated[
     str | None,
     Header(alias="Prefer", description="`wait=30` answers when the job ends, or after 30 seconds."),
 ]
+
+
+def header(request: Request, name: bytes) -> str | None:
+    """By its name in lower case. For predictions, where `request.headers` takes too long."""
+    for key, value in request.scope["headers"]:
+        if key == name:
+            return str(value, "latin-1")
+    return None
 
 
 def seconds_to_wait(preferences: str | None) -> float:

@@ -23,6 +23,7 @@ from app.web.bodies import Body
 
 _START = re.compile(rb"\s*(//[^\n]*\s*|```\w*\s*)*(\{|\[\s*([^\sA-Za-z]|$))")
 _FIELDS = list(Points.model_fields)
+_ROWS = (list, np.ndarray)
 _SPARSE = {"indices", "values"}
 _ROW_FIELDS = {"label": "labels", "weight": "weights", "id": "ids"}
 
@@ -51,6 +52,10 @@ def _value(text: bytes, settings: Settings, line: int | None = None) -> Any:
 
 
 def parse(body: Body, settings: Settings) -> Any:
+    from app.datasets.readers.splicing import with_points  # numba is slow to import for the command line
+
+    if (spliced := with_points(body.content())) is not None:
+        return spliced.document
     with body.open() as file:
         text = file.read()
     # In one document, however it is laid out, no line that ends a value is followed by one that opens another.
@@ -170,6 +175,9 @@ def _numeric_records(records: list[Any], reading: Reading) -> Arrays | None:
 
 def _rows(document: dict[str, Any], reading: Reading) -> Arrays | Table:
     rows, layout, options = document["points"], reading.layout, reading.options
+    if isinstance(rows, np.ndarray):  # scanned, so every value is sound
+        reading.settings.limit("max_features", rows.shape[1], "features")
+        return Arrays("json", rows)
     first = rows[0] if rows else None
     if isinstance(first, dict) and _SPARSE <= first.keys() <= _SPARSE | _ROW_FIELDS.keys():
         width = document.get("features")
@@ -198,7 +206,7 @@ def _as_document(value: Any, reading: Reading) -> dict[str, Any]:
     if "points" not in value and isinstance(value.get("records"), list):
         return {"points" if field == "records" else field: part for field, part in value.items()}
     layout = reading.layout
-    if layout is not None and not isinstance(value.get("points"), list):
+    if layout is not None and not isinstance(value.get("points"), _ROWS):
         names = {column.name.casefold() for column in layout.inputs} | _SPARSE
         if any(name.casefold() in names for name in value):
             return {"points": [value]}
@@ -209,7 +217,7 @@ def read_document(value: Any, reading: Reading) -> Arrays | Table:
     document, settings = _as_document(value, reading), reading.settings
     if unknown := [field for field in document if field not in _FIELDS]:
         raise Invalid(f"Unknown field {listed(unknown, 3)}. Points come with {listed(_FIELDS)}.")
-    if not isinstance(document.get("points"), list):
+    if not isinstance(document.get("points"), _ROWS):
         raise Invalid("points is required, and must be a list of rows such as [[1.5, 2], [3, 4]].")
     count = len(document["points"])
     settings.limit("max_rows", count, "rows")
