@@ -1,6 +1,7 @@
 """Why a point got its label: how far it is from the deciding plane, and what weighed most on that plane's score."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,9 +10,9 @@ from app.datasets.dataset import Places
 from app.errors import Invalid
 from app.models.model import Model
 from app.reports.planes import smallest
-from app.schema import Json
+from app.schema import Json, Label
 from solver import Rbf
-from solver.arrays import Index, Points, Vector, as_dense
+from solver.arrays import Index, Matrix, Points, Vector, as_dense
 from solver.classifier import Classifier, Contest
 from solver.multiclass import contests
 
@@ -34,18 +35,30 @@ def reasons_of(data: "Prepared", planes: list[Contest]) -> Json:
     return {"norms": norms, "support_rows": rows, "support_codes": codes, "support_ids": ids and ids.take(rows)}
 
 
-def _features(model: Model, normal: Vector, point: Points, sent: Points, count: int) -> Json:
+def _row(points: Points, row: int) -> tuple[Index, Vector]:
+    """A row's features and their values; of a sparse row, only those that it has."""
+    if isinstance(points, np.ndarray):
+        return np.arange(points.shape[1]), points[row]
+    own = slice(*points.indptr[row : row + 2])
+    return points.indices[own], points.data[own]
+
+
+def _features(model: Model, normal: Vector, prepared: Points, filled: Points, row: int, count: int) -> Json:
     """A dense feature counts by how far it is from its training mean, so that a column's offset does not count."""
-    values, mean = as_dense(point)[0], model.reasons["mean"]
-    shares = normal * (values if mean is None else values - mean)
-    values = as_dense(replace(model.preparation, scale="none", subtract=None, divide=None).apply(sent))[0]
-    candidates = np.flatnonzero(shares)
-    heaviest = candidates[smallest(-np.abs(shares[candidates]), count)].tolist()
-    return {
-        "features": [
-            {"name": model.layout.feature_name(at), "value": values[at], "contribution": shares[at]} for at in heaviest
-        ]
-    }
+    if (mean := model.reasons["mean"]) is None:
+        (features, values), sent = _row(prepared, row), _row(filled, row)[1]
+        shares = normal[features] * values
+    else:
+        values, sent = (
+            points[row] if isinstance(points, np.ndarray) else as_dense(points[row : row + 1])[0]
+            for points in (prepared, filled)
+        )
+        features, shares = np.arange(len(mean)), normal * (values - mean)
+    candidates = shares.nonzero()[0]
+    heaviest = candidates[smallest(-np.abs(shares[candidates]), count)]
+    parts = zip(*(part[heaviest].tolist() for part in (features, sent, shares)), strict=True)
+    name = model.layout.feature_name
+    return {"features": [{"name": name(at), "value": value, "contribution": share} for at, value, share in parts]}
 
 
 def _support_rows(model: Model, classifier: Classifier, factors: Vector, point: Points, count: int) -> Json:
@@ -60,6 +73,18 @@ def _support_rows(model: Model, classifier: Classifier, factors: Vector, point: 
     return {"support_rows": rows}
 
 
+def _deciding(classifier: Classifier, sides: Matrix, points: Points, codes: Index) -> list[Vector]:
+    """Each row's deciding plane, the side of it that is its label's, and its score towards that side."""
+    parts, start = [], 0
+    for scores in classifier.in_batches(points):
+        rows = np.arange(scores.shape[1])
+        own, start = codes[start + rows], start + len(rows)
+        senses = (sides[:, :1] == own) - 1.0 * (sides[:, 1:] == own)
+        planes = np.where(senses != 0, senses * scores, np.inf).argmin(axis=0)
+        parts.append([planes, senses[planes, rows], (senses * scores)[planes, rows]])
+    return list(np.hstack(parts))
+
+
 def explain(model: Model, points: Points, codes: Index, count: int) -> list[Json]:
     """The deciding plane is the label's against its nearest rival or, one against the rest, the label's own."""
     classifier = model.predictor
@@ -67,21 +92,25 @@ def explain(model: Model, points: Points, codes: Index, count: int) -> list[Json
         raise Invalid("explain is for classifiers. A grouping gives the group of the nearest centre, leader or row.")
     if len(codes) > _MOST_ROWS:
         raise Invalid(f"explain takes up to {_MOST_ROWS:,} rows at a time, not {len(codes):,}.")
-    prepared, sides = (
-        model.preparation.apply(points),
-        np.array(contests(classifier.classes, classifier.strategy), float),
-    )
+    prepared = model.preparation.apply(points)
+    filled = replace(model.preparation, scale="none", subtract=None, divide=None).apply(points)
+    sides = np.array(contests(classifier.classes, classifier.strategy), float)
     by_plane = classifier.factors if classifier.kernel is None else classifier.factors.T.tocsr()
-    explanations = []
-    for row, code in enumerate(codes.tolist()):
-        point = prepared[row : row + 1]
-        own, senses = classifier.plane_scores(point)[:, 0], (sides[:, 0] == code) - 1.0 * (sides[:, 1] == code)
-        plane = int(np.where(senses != 0, senses * own, np.inf).argmin())
-        factors, rival = senses[plane] * as_dense(by_plane[plane : plane + 1])[0], sides[plane, int(senses[plane] > 0)]
+    planes, senses, margins = _deciding(classifier, sides, prepared, codes)
+
+    @lru_cache(1)
+    def facing(plane: int, sense: float) -> tuple[Vector, float, Label | None]:
+        """The plane's factors, turned towards the label; its norm; and the class on its other side."""
+        factors, rival = sense * as_dense(by_plane[plane : plane + 1])[0], sides[plane, int(sense > 0)]
+        norm = np.linalg.norm(factors) if classifier.kernel is None else model.reasons["norms"][plane]
+        return factors, float(norm), None if np.isnan(rival) else model.classes[int(rival)]
+
+    explanations: list[Json] = [{}] * len(codes)
+    for row in np.lexsort((senses, planes)).tolist():  # so that each plane is prepared once
+        factors, norm, against = facing(int(planes[row]), float(senses[row]))
         if classifier.kernel is None:
-            norm, why = float(np.linalg.norm(factors)), _features(model, factors, point, points[row : row + 1], count)
+            why = _features(model, factors, prepared, filled, row, count)
         else:
-            norm, why = model.reasons["norms"][plane], _support_rows(model, classifier, factors, point, count)
-        against = None if np.isnan(rival) else model.classes[int(rival)]
-        explanations.append({"against": against, "distance": senses[plane] * own[plane] / norm if norm else None} | why)
+            why = _support_rows(model, classifier, factors, prepared[row : row + 1], count)
+        explanations[row] = {"against": against, "distance": margins[row] / norm if norm else None} | why
     return explanations
