@@ -1,6 +1,7 @@
 """The parts of a running API process, and where each kind of work is done."""
 
 import asyncio
+import gc
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -23,8 +24,9 @@ from app.settings import Settings, variable
 from app.storage.database import Database
 from app.storage.idempotency import Attempt
 from app.storage.sweeping import Sweeper
-from app.web.bodies import Body, Spool
+from app.web.bodies import Body
 from app.web.responses import in_pieces
+from app.web.spool import Spool
 from app.workspace import Workspace
 
 Result = TypeVar("Result")
@@ -41,7 +43,9 @@ def _write_to(path: Path, write: Callable[[IO[bytes]], None]) -> None:
 
 
 def _warm_helper() -> None:
-    """Importing this module is all the warming that a helper needs."""
+    """The collector would go through every module's objects again and again while a large document is built."""
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 class Services:
@@ -65,7 +69,7 @@ class Services:
     def read_job(self, id: str) -> Job:
         """Whoever has seen a job end must find its model by name at once, wherever it was trained."""
         if (job := self.jobs.get(id)).model is not None:
-            self.catalogue.forget()
+            self.catalogue.notice(job.model)
         return job
 
     def begin_closing(self, *, drain: bool) -> None:

@@ -7,9 +7,11 @@ from types import SimpleNamespace
 from fastapi import Request
 from pydantic import ValidationError
 from starlette.datastructures import QueryParams
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.predictions import routes as predictions
+from app.predictions.dispatch import PARSED_AT_ONCE
+from app.predictions.express import at_once
 from app.predictions.schemas import PredictOptions
 from app.protocol import routes as protocol
 from app.services import Services
@@ -28,9 +30,24 @@ def _options(query: bytes) -> PredictOptions | None:
         return None
 
 
+def _starting_with(first: Message, receive: Receive) -> Receive:
+    waiting = [first]
+
+    async def again() -> Message:
+        return waiting.pop() if waiting else await receive()
+
+    return again
+
+
 class Shortcut:
     def __init__(self, app: ASGIApp, services: Services) -> None:
         self._app, self._services = app, services
+        self._most_at_once = min(PARSED_AT_ONCE, services.settings.max_bytes)
+
+    def _may_be_at_once(self, scope: Scope) -> bool:
+        headers = dict(scope["headers"])
+        wants_json = headers.get(b"accept", b"*/*") in (b"*/*", b"application/json")
+        return wants_json and 0 < int(headers.get(b"content-length", 0)) <= self._most_at_once
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         found = _PATH.fullmatch(scope["path"]) if scope["method"] == "POST" else None
@@ -38,13 +55,22 @@ class Shortcut:
         if found is None or options is None:
             await self._app(scope, receive, send)
             return
-        request, (ref, name, version) = Request(scope, receive), found.groups()
+        (ref, name, version), services = found.groups(), self._services
         scope["route"] = _ROUTES[ref is None]
         try:
             if ref is None:
-                response = await protocol.respond(self._services, name, version, request)
+                response = await protocol.respond(services, name, version, Request(scope, receive))
             else:
-                response = await predictions.respond(self._services, ref, request, options)
+                if self._may_be_at_once(scope):
+                    first = await receive()
+                    whole = b"" if first.get("more_body") else first.get("body", b"")
+                    if answer := at_once(services, ref, options, whole):
+                        headers = [(b"content-length", b"%d" % len(answer)), (b"content-type", b"application/json")]
+                        await send({"type": "http.response.start", "status": 200, "headers": headers})
+                        await send({"type": "http.response.body", "body": answer})
+                        return
+                    receive = _starting_with(first, receive)
+                response = await predictions.respond(services, ref, Request(scope, receive), options)
         except Exception as error:
-            response = await error_response(request, error)
+            response = await error_response(Request(scope, receive), error)
         await response(scope, receive, send)

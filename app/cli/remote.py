@@ -157,7 +157,6 @@ def _verify(client: "Client", arguments: argparse.Namespace) -> int:
 def _run(command: Callable[["Client", argparse.Namespace], int], arguments: argparse.Namespace) -> int:
     import httpx  # with rich, too slow to import for the commands that do not need them
 
-    from app.cli import display
     from app.cli.client import Client, Exit, Failure
 
     try:
@@ -170,6 +169,8 @@ def _run(command: Callable[["Client", argparse.Namespace], int], arguments: argp
         failure = Failure(f"{error.filename}: {error.strerror}.")
     except Failure as error:
         failure = error
+    from app.cli import display
+
     if arguments.json:
         print(json.dumps({"error": str(failure)}))
     display.say(failure, error=True)

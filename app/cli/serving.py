@@ -12,12 +12,10 @@ import socket
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from pydantic import ValidationError
-
-from app import logs
-from app.settings import Settings, variable
+if TYPE_CHECKING:
+    from app.settings import Settings
 
 _NEEDS_KEYS = """maxmargin will not listen on {host} without a key, since anyone who can reach it could use it.
 Make a key, and start again:
@@ -28,18 +26,24 @@ Clients then send the header 'Authorization: Bearer KEY'."""
 
 
 def _add_settings(parser: argparse.ArgumentParser) -> None:
+    from app.settings import Settings
+
     for name, field in Settings.model_fields.items():
         parser.add_argument(f"--{name.replace('_', '-')}", default=argparse.SUPPRESS, help=field.description)
 
 
-def _settings(arguments: argparse.Namespace) -> Settings:
+def _settings(arguments: argparse.Namespace) -> "Settings":
+    from pydantic import ValidationError
+
+    from app.settings import Settings, variable
+
     try:
         return Settings(**{name: value for name, value in vars(arguments).items() if name in Settings.model_fields})
     except ValidationError as error:
         sys.exit("\n".join(f"{variable(str(fault['loc'][0]))}: {fault['msg']}" for fault in error.errors()))
 
 
-def _listen(settings: Settings) -> socket.socket:
+def _listen(settings: "Settings") -> socket.socket:
     try:
         found = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)
         family, *_, address = min(found)  # IPv4, where the name has both
@@ -50,7 +54,9 @@ def _listen(settings: Settings) -> socket.socket:
         sys.exit(f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. Change --host or --port.")
 
 
-def _prepare_process(settings: Settings) -> None:
+def _prepare_process(settings: "Settings") -> None:
+    from app import logs
+
     try:
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=settings.data_dir).close()
@@ -61,7 +67,8 @@ def _prepare_process(settings: Settings) -> None:
         os.environ[library] = "1"
     logs.configure(settings.log_level)
     if sys.platform == "linux":  # started now, the fork server does its imports while we do ours
-        multiprocessing.set_forkserver_preload(["app.services"])
+        # Where pandas is installed, Arrow imports it on first use, which would cost each new child half a second.
+        multiprocessing.set_forkserver_preload(["app.services", "pandas"])
         multiprocessing.forkserver.ensure_running()
 
 
@@ -71,7 +78,7 @@ def _leave(code: int) -> NoReturn:
     os._exit(code)
 
 
-def _run(settings: Settings, listener: socket.socket | None, *, api: bool) -> NoReturn:
+def _run(settings: "Settings", listener: socket.socket | None, *, api: bool) -> NoReturn:
     _prepare_process(settings)
     import sqlalchemy as sa
 
@@ -119,13 +126,14 @@ def _print_specification(_: argparse.Namespace) -> None:
     print(json.dumps(create_api().openapi(), indent=2))
 
 
-def add_commands(commands: Any) -> None:
+def add_commands(commands: Any, chosen: str | None) -> None:
     for name, run, about in (
         ("serve", _serve, "run the service; with --slots 0, the API without training"),
         ("worker", _work, "train without the API; with --port, serve health and metrics"),
     ):
         parser = commands.add_parser(name, help=about, epilog="Each flag is also a MAXMARGIN_* variable.")
-        _add_settings(parser)
+        if name == chosen:  # the settings take longer to import than most other commands take to run
+            _add_settings(parser)
         parser.set_defaults(run=run)
     backup = commands.add_parser("backup", help="copy the data folder, while the service runs, into a new folder")
     backup.add_argument("target", type=Path)

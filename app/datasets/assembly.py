@@ -72,7 +72,7 @@ def _from_table(table: Table, reading: Reading, *, has_units: bool = True) -> Da
     if "label" in special and given is not None:
         columns[special["label"].position].missing = int(np.count_nonzero(given.codes == labels.UNLABELLED))
     return Dataset(
-        encode([everything[column.position] for column in inputs], layout)[0],
+        encode([everything[column.position] for column in inputs], layout),
         layout,
         table.format,
         given,

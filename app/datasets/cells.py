@@ -1,8 +1,9 @@
 """One column's cells as numbers, dates, truth values, categories or vectors. NaN stands for a missing cell."""
 
+import contextlib
 import re
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal
 
 import dateutil.parser
@@ -21,7 +22,14 @@ Order = Literal["day_first", "month_first"]
 # Days are counted as spreadsheets count them, so that a date and its serial number are the same value.
 _EPOCH, _UNIX_EPOCH, _LAST_DAY = datetime(1899, 12, 30, tzinfo=UTC), 25569, 2958466
 _TWO_FIELDS = re.compile(r"([0-9]{1,2})([-/.])([0-9]{1,2})[-/.]")
+# Arrow compiles a pattern at each call, which for a few cells takes far longer than Python takes to match them.
+_FEW_BYTES = 2**9
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+@cache
+def _no_number() -> pa.Array:
+    return pa.array([*spelling.NO_NUMBER, None], pa.large_string())
 
 
 def _mask(array: Any) -> Mask:
@@ -29,7 +37,20 @@ def _mask(array: Any) -> Mask:
 
 
 def _matches(text: Any, pattern: str) -> Mask:
+    if text.nbytes < _FEW_BYTES:
+        return np.array([cell and re.fullmatch(pattern, cell, re.ASCII) for cell in text.to_pylist()], dtype=bool)
     return _mask(pc.match_substring_regex(text, f"^(?:{pattern})$"))
+
+
+def _replaced(text: Any, *rules: tuple[str, str]) -> Any:
+    if text.nbytes >= _FEW_BYTES:
+        for rule in rules:
+            text = pc.replace_substring_regex(text, *rule)
+        return text
+    cells = text.to_pylist()
+    for pattern, replacement in rules:
+        cells = [cell and re.sub(pattern, replacement, cell) for cell in cells]
+    return pa.array(cells, text.type)
 
 
 def _floats(array: Any) -> Vector:
@@ -74,7 +95,7 @@ class Cells:
     @cached_property
     def present(self) -> Mask:
         """Whether each cell holds anything that could be a number or a date."""
-        return _mask(pc.invert(pc.is_in(self.text, pa.array(spelling.NO_NUMBER)))) & _mask(self.text.is_valid())
+        return ~np.asarray(pc.is_in(self.text, _no_number()), dtype=bool)
 
     @property
     def missing(self) -> int:
@@ -88,15 +109,25 @@ class Cells:
         """The text without ornaments; and where it is a number with a point, one with a comma, and a percentage."""
         text = self.text
         if not (_matches(text, spelling.plain_number(".,")) | ~self.present).all():
-            text = pc.utf8_normalize(text, "NFKC")
-            for pattern, replacement in spelling.TIDYING:
-                text = pc.replace_substring_regex(text, pattern, replacement)
+            text = _replaced(pc.utf8_normalize(text, "NFKC"), *spelling.TIDYING)
         percent = _mask(pc.ends_with(text, "%"))
         text = pc.utf8_rtrim(text, " %") if percent.any() else text
         return text, _matches(text, spelling.number(".")), _matches(text, spelling.number(",")), percent
 
     @cached_property
+    def _all_plain(self) -> bool:
+        return bool((_matches(self.text, spelling.plain_number(".")) | ~self.present).all())
+
+    @property
+    def mostly_words(self) -> bool:
+        """Whether most cells can be seen at a glance to be no numbers, however they were tidied."""
+        words = 0 if self._all_plain else np.count_nonzero(_matches(self.text, spelling.NEVER_A_NUMBER) & self.present)
+        return bool(2 * words > np.count_nonzero(self.present))
+
+    @cached_property
     def numeric(self) -> Mask:
+        if self._all_plain:
+            return self.present
         return self._numerals[1] | self._numerals[2] | _matches(self.text, "(?i)[-+]?inf(?:inity)?")
 
     @cached_property
@@ -121,6 +152,10 @@ class Cells:
     def numbers(self, advice: str = "") -> Vector:
         if is_numeric(self.type) or pa.types.is_boolean(self.type) or pa.types.is_null(self.type):
             return _floats(self.array)
+        reading = self._reading
+        marks = reading.options.decimal, self.table.decimal, reading.layout and reading.layout.decimal
+        if "," not in marks and self._all_plain:
+            return _floats(pc.utf8_ltrim(pc.if_else(self.present, self.text, None), "+"))
         (text, point, comma, percent), mark = self._numerals, self._decimal_mark()
         sound = point if mark == "." else comma
         if (stray := self.present & ~sound).any():
@@ -130,7 +165,7 @@ class Cells:
             raise self.refusal(stray, f", not a finite number{marked}.{hint}")
         text = pc.if_else(sound, text, None)
         if mark == "," or not _matches(text, spelling.plain_number("."))[sound].all():
-            text = pc.replace_substring_regex(text, f"[{',' if mark == '.' else '.'} '’]", "")
+            text = _replaced(text, (f"[{',' if mark == '.' else '.'} '’]", ""))
             text = pc.replace_substring(text, ",", ".")
         return _floats(pc.utf8_ltrim(text, "+")) / np.where(percent, 100, 1)
 
@@ -150,7 +185,7 @@ class Cells:
 
     def date_order(self, otherwise: Order | None = None) -> Order | None:
         """Whether the day comes before the month, in dates where the year is last."""
-        if not is_text(self.type):
+        if not is_text(self.type) or not _matches(self.text, f"(?s){_TWO_FIELDS.pattern}.*").any():
             return None
         texts, codes = self._distinct
         found = [(code, match) for code, text in enumerate(texts) if (match := _TWO_FIELDS.match(text))]
@@ -165,6 +200,14 @@ class Cells:
             raise self.refusal(codes == doubtful[0], ", which has two readings. Set ?dates=day_first or month_first.")
         return otherwise
 
+    def _iso_days(self) -> Vector | None:
+        """Arrow reads only ISO 8601 without a zone, but all at once."""
+        with contextlib.suppress(pa.ArrowInvalid):
+            stamps = _floats(pc.if_else(self.present, self.text, None).cast(pa.timestamp("us")).cast(pa.int64()))
+            if not (np.abs(stamps) > 2**52).any():  # where float64 holds every microsecond
+                return (stamps + _UNIX_EPOCH * 86400e6) / 1e6 / 86400
+        return None
+
     def days(self, otherwise: Order | None = None) -> Vector:
         """Days since 1899-12-30, in UTC."""
         if is_moment(self.type):
@@ -177,6 +220,8 @@ class Cells:
             return serials
         if (stray := self.present & ~self.dated).any():
             raise self.refusal(stray, ", not a date.")
+        if (days := self._iso_days()) is not None:
+            return days
         (texts, codes), order = self._distinct, self.date_order(otherwise)
         values = np.array([_day(text, order) for text in texts])[codes]
         if (stray := self.present & np.isnan(values)).any():

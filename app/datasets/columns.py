@@ -47,7 +47,7 @@ def _kind(cells: Cells) -> tuple[Kind, str | None]:
         return "vector", None
     if not is_text(kind):
         return "text", f"It holds {'lists that are not of numbers' if is_list(kind) else kind}."
-    if _all_but_strays(cells, cells.numeric):
+    if not cells.mostly_words and _all_but_strays(cells, cells.numeric):
         return "number", None
     if _all_but_strays(cells, cells.dated):
         return "date", None

@@ -85,8 +85,7 @@ def assemble(blocks: list[Any], layout: Layout, rows: int) -> Points:
     return scipy.sparse.hstack(parts, format="csr")
 
 
-def encode(inputs: list[Cells], layout: Layout) -> tuple[Points, int]:
-    """The points, and how many cells have a category that the layout does not."""
+def encode(inputs: list[Cells], layout: Layout) -> Points:
     blocks = [_block(cells, column) for cells, column in zip(inputs, layout.inputs, strict=True)]
     points = assemble(blocks, layout, inputs[0].table.rows)
     values = points if isinstance(points, np.ndarray) else points.data
@@ -94,4 +93,4 @@ def encode(inputs: list[Cells], layout: Layout) -> tuple[Points, int]:
         for cells, block in zip(inputs, blocks, strict=True):
             if not isinstance(block, OneHot) and (wild := np.abs(np.asarray(block)) > LARGEST_VALUE).any():
                 raise cells.refusal(wild.reshape(len(wild), -1).any(axis=1), ". Values must be finite, within ±1e100.")
-    return points, sum(int(np.count_nonzero(block.values == 0)) for block in blocks if isinstance(block, OneHot))
+    return points

@@ -1,6 +1,6 @@
 """New points, put into the features of the dataset that a model was trained on."""
 
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -17,12 +17,13 @@ from app.datasets.schemas import Column
 from app.datasets.sources import Arrays, Reading, Table, check_points, check_weights
 from app.errors import Invalid, listed, shown
 
+_NOWHERE = Places()
 
-@dataclass(frozen=True)
-class Matched:
+
+class Matched(NamedTuple):
     points: Points
-    places: Places
-    counts: dict[str, int] = field(default_factory=dict)
+    places: Places = _NOWHERE
+    counts: dict[str, int] = {}
     """Of what had to be made up or left out."""
     labels: Labels | None = None
     weights: Vector | None = None
@@ -95,14 +96,14 @@ def _from_table(table: Table, reading: Reading, layout: Layout, labelled: bool) 
         if len(inputs) != len(layout.inputs):
             columns = [Column(name=table.names[at], position=at, role="feature", kind="number") for at in positions]
             layout = Layout(features=layout.features, columns=columns)
-    points, unseen = encode(inputs, layout)
+    points = encode(inputs, layout)
     if reading.layout is not None and not reading.layout.columns:  # a model of a bare matrix has learnt no filling
         check_points(points, "points")
     cells = {role: Cells(table, at, reading) for role, at in special.items()}
     places = Places(ids_of(cells["id"]) if "id" in cells else table.places.ids, table.places.lines)
     labels = labels_of(cells["label"], reading) if labelled and "label" in cells else table.labels
     weights = check_weights(cells["weight"].numbers(), "weight") if labelled and "weight" in cells else table.weights
-    return Matched(points, places, {"unseen_categories": unseen}, labels, weights)
+    return Matched(points, places, {"unseen_categories": count_unseen(points, layout)}, labels, weights)
 
 
 def _resized(points: Points, features: int) -> tuple[Points, int]:
@@ -124,7 +125,7 @@ def in_layout(source: Arrays | Table, reading: Reading, *, labelled: bool = Fals
         dropped += beyond
     elif by_name and layout.plain:
         points = points[:, _inputs_by_name(source.names or [], layout)]
-    elif isinstance(points, np.ndarray) and layout.columns and (by_name or not _takes_matrix(layout, points.shape[1])):
+    elif isinstance(points, np.ndarray) and layout.columns and (by_name or not takes_matrix(layout, points.shape[1])):
         return _from_table(as_table(source, reading), reading, layout, labelled)
     if points.shape[1] != layout.features:
         raise _wrong_width(points.shape[1], layout)
@@ -139,15 +140,16 @@ def matched_dataset(source: Arrays | Table, reading: Reading) -> Dataset:
 
 
 def count_unseen(points: Points, layout: Layout) -> int:
-    """Cells whose category is none of the layout's."""
-    return sum(
-        int(np.count_nonzero(points[:, start : start + column.width] @ np.ones(column.width) == 0))
-        for column, start in zip(layout.inputs, layout.starts, strict=True)
-        if column.categories is not None
-    )
+    """Cells whose category is none of the layout's. Any other sets one of its column's features, to 1 or NaN."""
+    kinds = [column.categories is not None for column in layout.inputs]
+    if not any(kinds):
+        return 0
+    marks = np.repeat(kinds, [column.width for column in layout.inputs])
+    seen = (points != 0)[:, marks] if isinstance(points, np.ndarray) else points.data[marks[points.indices]]
+    return int(sum(kinds) * points.shape[0] - np.count_nonzero(seen))
 
 
-def _takes_matrix(layout: Layout, width: int) -> bool:
+def takes_matrix(layout: Layout, width: int) -> bool:
     """Whether rows of this width are the features themselves, as against a table's cells."""
     return width == layout.features and (layout.plain or width != len(layout.inputs))
 

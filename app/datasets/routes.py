@@ -12,7 +12,7 @@ from app.datasets.schemas import DatasetDescription, DatasetSummary, Points, Rea
 from app.errors import Conflict, NotFound, TooLarge, Unreadable
 from app.services import Service
 from app.storage import tables
-from app.web import bodies, routing
+from app.web import routing, spool
 from app.web.headers import IdempotencyKey
 from app.web.paging import Page, Paging, newest
 from app.web.problems import problems
@@ -36,7 +36,7 @@ async def create_dataset(
 ) -> DatasetDescription:
     """Store points, sent as JSON or as a file; or revise a dataset into a new one. A dataset never changes."""
     async with services.spool.receive(request) as body:
-        attempt = await bodies.attempt(request, body, key)
+        attempt = await spool.attempt(request, body, key)
         if (id := await services.earlier(attempt)) is None:
             new = await services.work_on(body, partial(store.ingest, services.workspace, body, options))
             insert = partial(store.insert, dataset=new)

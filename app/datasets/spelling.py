@@ -32,6 +32,8 @@ TIDYING = [
     (r"^\(([0-9][^()]*)\)$", r"-\1"),
     (r"^([0-9][0-9., ]*)-$", r"-\1"),
 ]
+# A letter that is in neither 1e3 nor infinity, a colon, a slash, or a dash between digits.
+NEVER_A_NUMBER = r"(?s).*(?:[a-dghj-mo-su-xzA-DGHJ-MO-SU-XZ:/]|[0-9]-[0-9]).*"
 
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*"
 DATE = (

@@ -22,7 +22,7 @@ from app.storage import tables
 from app.storage.idempotency import Attempt
 from app.training.methods import METHODS
 from app.training.methods.bulk import Predict
-from app.web import bodies, routing
+from app.web import routing, spool
 from app.web.headers import IdempotencyKey, Prefer, seconds_to_wait
 from app.web.paging import Page, Paging, newest
 from app.web.problems import problems
@@ -44,7 +44,7 @@ async def _resolved(services: Services, submission: Submission) -> Submission:
             request = request.model_copy(update={"model": (await services.catalogue.recall(request.model))["id"]})
         dataset = new or await asyncio.to_thread(datasets.describe, services.database, str(request.dataset))
         request = request.resolve(dataset)
-        if request.inspects:
+        if request.inspects and not submission.matched:
             await services.heavy(partial(inspect_stored, services.workspace, request))
     except BaseException:
         if new is not None:
@@ -79,14 +79,11 @@ async def create_job(
     the form or of the query string.
     """
     async with services.spool.receive(request) as body:
-        attempt = await bodies.attempt(request, body, key)
+        attempt = await spool.attempt(request, body, key)
         if (id := await services.earlier(attempt)) is None:
-            read = partial(read_submission, services.workspace, body, request.query_params.multi_items())
-            submission = await services.work_on(body, read)
-            if submission.unread and isinstance(submission.request, Predict):
-                model = await services.catalogue.recall(submission.request.model)
-                submission = await services.heavy(partial(read, model["id"]))
-            submission = await _resolved(services, submission)
+            query = request.query_params.multi_items()
+            read = partial(read_submission, services.workspace, services.catalogue, body, query)
+            submission = await _resolved(services, await services.work_on(body, read))
             id = await asyncio.to_thread(_enqueue, services, submission, attempt)
     response.headers["Location"] = f"/v1/jobs/{id}"
     return await services.changes.wait(id, services.read_job, seconds_to_wait(prefer))

@@ -14,8 +14,10 @@ from app.datasets.readers.unwrapping import Fields, Unwrapper
 from app.datasets.schemas import DatasetDescription, FileOptions, ReadOptions
 from app.datasets.sources import Reading
 from app.errors import Invalid
+from app.models.catalogue import Catalogue
 from app.predictions.answer import load_model
 from app.schema import Json, new_id
+from app.storage.database import DATABASE_FAULTS, as_problem
 from app.training.methods import parse_request
 from app.training.methods.base import Method
 from app.training.methods.bulk import Predict
@@ -29,7 +31,8 @@ class Submission:
     dataset: DatasetDescription | None = None
     """Points that came with the request. Their blob is written, but has no row yet."""
     effort: float = 0.0
-    unread: bool = False
+    matched: bool = False
+    """Whether the points were read as the request's model reads them, and so need no inspection."""
 
 
 def _job_fields(fields: Fields) -> Json:
@@ -43,11 +46,15 @@ def _job_fields(fields: Fields) -> Json:
     return parsed
 
 
-def read_submission(workspace: Workspace, body: Body, query: Fields, model: str | None = None) -> Submission:
-    """The body is a job's JSON; or a file, with the job's fields in the form or the query string.
+def _model_id(catalogue: Catalogue, ref: str) -> str:
+    try:
+        return str(catalogue.resolve(ref)["id"])
+    except DATABASE_FAULTS as error:  # only a problem keeps its meaning on the way out of a helper
+        raise as_problem(error) from None
 
-    Points to be labelled are read as their model reads them, so they stay unread until `model` gives its id.
-    """
+
+def read_submission(workspace: Workspace, catalogue: Catalogue, body: Body, query: Fields) -> Submission:
+    """The body is a job's JSON; or a file, with the job's fields in the form or the query string."""
     with Unwrapper(workspace.settings) as unwrapper:
         file, form = unwrapper.form(body)
         options = with_fields(ReadOptions(), [field for field in query + form if field[0] in ReadOptions.model_fields])
@@ -65,14 +72,13 @@ def read_submission(workspace: Workspace, body: Body, query: Fields, model: str 
                 )
         request = parse_request(fields | {"dataset": id})
         if isinstance(request, Predict) and options.model_fields_set <= FileOptions.model_fields.keys():
-            if model is None:
-                return Submission(request, unread=True)
+            model = _model_id(catalogue, request.model)
             request = request.model_copy(update={"model": model})
             reading = replace(reading, layout=load_model(workspace, model).layout)
         source = read_opened(file, document, reading, unwrapper)
         dataset = as_dataset(source, reading) if reading.layout is None else matched_dataset(source, reading)
     workspace.blobs.put(blob_key(id), dataset.to_bundle())
-    return Submission(request, dataset.describe(id))
+    return Submission(request, dataset.describe(id), matched=reading.layout is not None)
 
 
 def inspect_stored(workspace: Workspace, request: Method) -> None:

@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import re
 import time
+from collections.abc import Callable
+from functools import cache
 
 import sqlalchemy as sa
 
@@ -64,14 +66,24 @@ def _resolve(connection: sa.Connection, ref: str) -> Row:
 
 
 class Catalogue:
+    """Sent to a child process, it becomes that process's own catalogue."""
+
     def __init__(self, database: Database, workspace: Workspace) -> None:
         self._database, self._workspace = database, workspace
         self._recent: dict[str, Row] = {}
         self._fresh_until = 0.0
+        self._noticed: set[str] = set()
+
+    def __reduce__(self) -> tuple[Callable[[Workspace], "Catalogue"], tuple[Workspace]]:
+        return _own, (self._workspace,)
 
     def resolve(self, ref: str) -> Row:
         with self._database.reading() as connection:
             return _resolve(connection, ref)
+
+    def recent(self, ref: str) -> Row | None:
+        """What `recall` would give, if it need not ask."""
+        return self._recent.get(ref) if time.monotonic() <= self._fresh_until else None
 
     async def recall(self, ref: str) -> Row:
         """`resolve` for the hot path: it seldom asks the database."""
@@ -84,6 +96,12 @@ class Catalogue:
 
     def forget(self) -> None:
         self._recent, self._fresh_until = {}, time.monotonic() + _FRESH_FOR
+
+    def notice(self, model: str) -> None:
+        """Forget what was recalled before this model was known to exist. Once is enough."""
+        if model not in self._noticed:
+            self.forget()
+            self._noticed = {model} if len(self._noticed) >= 1000 else self._noticed | {model}
 
     def point(self, name: str, alias: str, version: int | None) -> Alias | None:
         """Move an alias in one transaction or, with no version, delete it."""
@@ -122,3 +140,8 @@ class Catalogue:
             unused = results.release(connection, row["id"])
         self.forget()
         self._workspace.delete(*unused)
+
+
+@cache
+def _own(workspace: Workspace) -> Catalogue:
+    return Catalogue(Database(workspace.settings), workspace)

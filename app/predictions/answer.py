@@ -54,7 +54,8 @@ def _ranked(model: Model, scores: Matrix, count: int) -> list[list[Json]]:
     best = np.argsort(-figures["score"], axis=1, kind="stable")[:, :count]
     ranked: list[list[Json]] = [[{"label": model.classes[code]} for code in codes] for codes in best.tolist()]
     for name, values in figures.items():
-        for entry, value in zip(chain.from_iterable(ranked), np.take_along_axis(values, best, 1).flat, strict=True):
+        chosen = np.take_along_axis(values, best, 1).ravel().tolist()
+        for entry, value in zip(chain.from_iterable(ranked), chosen, strict=True):
             entry[name] = value
     return ranked
 
@@ -64,8 +65,9 @@ def made_up(model: Model, new: Matched) -> dict[str, int]:
     return {name: count for name, count in counts.items() if count}
 
 
-def _as_json(model: Model, new: Matched, codes: Index, scores: Matrix | None, options: PredictOptions) -> Json:
-    content: Json = {"classes": model.classes, "labels": [model.classes[code] for code in codes.tolist()]}
+def as_json(about: Json, model: Model, new: Matched, options: PredictOptions) -> bytes:
+    (codes, scores), classes = model.decide(new.points), model.classes
+    content = {**about, "classes": classes, "labels": [classes[code] for code in codes.tolist()]}
     if scores is not None:
         if options.scores:
             content["scores"] = np.ascontiguousarray(scores)
@@ -73,13 +75,14 @@ def _as_json(model: Model, new: Matched, codes: Index, scores: Matrix | None, op
             content["probabilities"] = probabilities(scores)
         if options.top:
             content["top"] = _ranked(model, scores, options.top)
-    if count := {"true": 5, "false": 0}.get(str(options.explain), options.explain):
-        content["explanations"] = explain(model, new.points, codes, int(count))
+    if options.explain not in ("false", 0):
+        count = 5 if options.explain == "true" else int(options.explain)
+        content["explanations"] = explain(model, new.points, codes, count)
     if new.places.ids is not None:
         content["ids"] = new.places.ids.to_pylist()
     if (lines := new.places.lines) is not None and lines[-1] - lines[0] >= len(codes):
         content["lines"] = lines
-    return content | made_up(model, new)
+    return to_json(content | made_up(model, new))
 
 
 def _reading(options: PredictOptions, workspace: Workspace, model: Model) -> Reading:
@@ -98,11 +101,11 @@ def answer(options: PredictOptions, format: str | None, sent: Body | Json, works
     else:
         reading = _reading(options, workspace, model)
         new = in_layout(read_document(sent, reading), reading)
-    codes, scores = model.decide(new.points)
     if format is None:
-        return to_json(about | _as_json(model, new, codes, scores, options))
+        return as_json(about, model, new, options)
     if options.top or options.explain not in ("false", 0):
         raise Invalid("top and explain come only as JSON. Leave them out, or accept application/json.")
+    codes, scores = model.decide(new.points)
     columns, written = prediction_columns(model, codes, scores if options.scores else None), io.BytesIO()
     write_table(
         Evidence(memoryview(b""), new.places, columns, {"prediction": model.classes}, {}).table(), format, written

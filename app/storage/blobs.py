@@ -4,8 +4,10 @@ import contextlib
 import errno
 import io
 import logging
+import mmap
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
 from typing import IO, Any, cast
@@ -21,6 +23,7 @@ from app.storage.bundles import Bundle
 
 _log = logging.getLogger(__name__)
 _CHUNK = 2**23
+_MAPPED_FROM = 2**24  # each mapping holds a file descriptor
 _CHECKSUM_BYTES = 8
 
 
@@ -29,8 +32,8 @@ class Damaged(Problem):
 
 
 class _Checksummed(io.RawIOBase):
-    def __init__(self, target: Any) -> None:
-        self._target, self.checksum = target, xxhash.xxh3_64()
+    def __init__(self, write: Callable[[memoryview], object]) -> None:
+        self._write, self.checksum = write, xxhash.xxh3_64()
 
     def writable(self) -> bool:
         return True
@@ -39,7 +42,7 @@ class _Checksummed(io.RawIOBase):
         view = memoryview(content).cast("B")
         for start in range(0, len(view), _CHUNK):  # in pieces, since the store copies what it is given
             self.checksum.update(view[start : start + _CHUNK])
-            self._target.write(view[start : start + _CHUNK])
+            self._write(view[start : start + _CHUNK])
         return len(view)
 
 
@@ -49,6 +52,26 @@ def flush(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+@contextlib.contextmanager
+def _durable(path: Path, unfinished: Path) -> Iterator[Callable[[memoryview], None]]:
+    """Write a file that appears whole or not at all. The disk takes its first pieces while the rest are written."""
+    with unfinished.open("wb") as file, ThreadPoolExecutor(1) as syncer:
+        syncs: list[Future[None]] = []
+
+        def write(content: memoryview) -> None:
+            file.write(content)
+            if len(content) == _CHUNK and (not syncs or syncs[-1].done()):
+                syncs.append(syncer.submit(os.fsync, file.fileno()))
+
+        yield write
+        file.flush()
+        for sync in syncs:  # the system reports a failed write only once
+            sync.result()
+        os.fsync(file.fileno())
+    unfinished.replace(path)
+    flush(path.parent)
 
 
 def is_disk_full(error: BaseException) -> bool:
@@ -88,16 +111,28 @@ class Blobs:
         else:
             self._store, self._probe = _s3(settings.blob_url, 5, 900), _s3(settings.blob_url, 0, 3)
 
+    @contextlib.contextmanager
+    def _writing(self, key: str) -> Iterator[Callable[[memoryview], object]]:
+        if self.folder is None:
+            with obstore.open_writer(self._store, key, buffer_size=_CHUNK, max_concurrency=2) as writer:
+                yield writer.write
+        else:  # obstore would copy everything once more, and does not sync
+            with _durable(self.folder / key, self.folder / f"{key}#1") as write:
+                yield write
+
+    def _content(self, key: str) -> memoryview:
+        """A large file is mapped, so that the system's cache holds the only copy."""
+        if self.folder is None or (self.folder / key).stat().st_size < _MAPPED_FROM:
+            return memoryview(self._store.get(key).bytes())
+        with (self.folder / key).open("rb") as file:
+            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
     def put(self, key: str, bundle: Bundle) -> None:
         try:
-            with _as_problems():
-                with obstore.open_writer(self._store, key, buffer_size=_CHUNK, max_concurrency=2) as writer:
-                    file = _Checksummed(writer)
-                    bundle.write(cast(IO[bytes], file))
-                    writer.write(file.checksum.digest())
-                if self.folder is not None:  # obstore renames atomically, but does not sync
-                    flush(self.folder / key)
-                    flush(self.folder)
+            with _as_problems(), self._writing(key) as write:
+                file = _Checksummed(write)
+                bundle.write(cast(IO[bytes], file))
+                write(memoryview(file.checksum.digest()))
         except StorageFull:
             self.delete(key, f"{key}#1")
             raise
@@ -105,7 +140,7 @@ class Blobs:
     def get(self, key: str) -> Bundle:
         with _as_problems():
             try:
-                stored = memoryview(self._store.get(key).bytes())
+                stored = self._content(key)
             except FileNotFoundError:
                 raise Gone(f"The data of {key} has been deleted.") from None
         content = stored[:-_CHECKSUM_BYTES]

@@ -103,6 +103,9 @@ class Database:
             DBOS.migrate(self.url)
 
 
+DATABASE_FAULTS = sa.exc.OperationalError, sa.exc.TimeoutError, sa.exc.InterfaceError
+
+
 def as_problem(error: sa.exc.SQLAlchemyError) -> Problem:
     cause = getattr(error, "orig", None)
     if getattr(cause, "sqlite_errorname", None) == "SQLITE_FULL" or getattr(cause, "sqlstate", None) == "53100":

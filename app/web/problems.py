@@ -14,7 +14,7 @@ from starlette.responses import Response
 from app.errors import Problem, StorageFull, Unavailable, invalid_fields, shown
 from app.schema import Output
 from app.storage.blobs import DISK_FULL, is_disk_full
-from app.storage.database import as_problem
+from app.storage.database import DATABASE_FAULTS, as_problem
 from app.web.responses import JsonResponse
 
 MEDIA_TYPE = "application/problem+json"
@@ -46,7 +46,7 @@ async def error_response(request: Request, error: Exception) -> Response:
             if error.status >= 500 and not isinstance(error, Unavailable):
                 _log.error("%s: %s", error.title, error.detail)
             return problem_response(error, path)
-        case sa.exc.OperationalError() | sa.exc.TimeoutError() | sa.exc.InterfaceError():
+        case _ if isinstance(error, DATABASE_FAULTS):
             _log.warning("The database failed: %s", str(getattr(error, "orig", error))[:300])
             return problem_response(as_problem(error), path)
         case OSError() if is_disk_full(error):

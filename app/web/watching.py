@@ -28,7 +28,7 @@ class Watch:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        id = next((value for name, value in scope["headers"] if name == b"x-request-id"), b"")
+        id = dict(scope["headers"]).get(b"x-request-id")
         id = id if id and _SOUND_ID.fullmatch(id) else b"%016x" % random.getrandbits(64)
         request_id.set(id.decode())
         started, status = time.perf_counter(), 500

@@ -7,8 +7,9 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from app.datasets.readers import splicing
+from app.datasets.readers import libsvm, splicing
 from app.errors import Problem
+from app.web.bodies import Body
 from tests.files import dataset
 
 
@@ -73,6 +74,15 @@ def test_json_reads_the_same_with_and_without_the_scanner(content, monkeypatch):
     contents = [content, *mutations(content, '[]{},:" \n0123456789.eE+-', 400)]
     quickly = list(map(outcome, contents))
     monkeypatch.setattr(splicing, "with_points", lambda _: None)
+    assert quickly == list(map(outcome, contents))
+
+
+def test_libsvm_reads_the_same_with_and_without_the_scanner(monkeypatch):
+    content = "# made up\n+1 1:0.5 3:-2e1\r\n\n-1\t2:1 # why\n1 \n2 1:0 12:0.123456789012"
+    contents = [content, *mutations(content, "#: \t\r\n0123.e+-", 1000)]
+    assert libsvm._scanned(Body(content.encode())) is not None
+    quickly = list(map(outcome, contents))
+    monkeypatch.setattr(libsvm, "_scanned", lambda _: None)
     assert quickly == list(map(outcome, contents))
 
 

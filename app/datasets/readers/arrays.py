@@ -1,5 +1,8 @@
 """NumPy's files. Nothing is unpickled."""
 
+import io
+import math
+import struct
 import tokenize
 import zipfile
 import zlib
@@ -42,7 +45,8 @@ def _numbers(array: NDArray[Any], name: str, dimensions: int, kinds: str = "biuf
 
 def _sparse(arrays: dict[str, NDArray[Any]], settings: Settings) -> Points:
     data = _numbers(arrays["data"], "data", 1)
-    indices, indptr, shape = (_numbers(arrays[name], name, 1, "iu") for name in _CSR[1:])
+    # SciPy would copy unaligned indices at each use.
+    indices, indptr, shape = (np.require(_numbers(arrays[name], name, 1, "iu"), None, "A") for name in _CSR[1:])
     check_length("shape", len(shape), 2, "dimensions")
     settings.limit("max_rows", int(shape[0]), "rows")
     settings.limit("max_features", int(shape[1]), "features")
@@ -56,7 +60,9 @@ def _sparse(arrays: dict[str, NDArray[Any]], settings: Settings) -> Points:
     except (ValueError, TypeError, OverflowError) as error:
         raise Invalid(f"data, indices, indptr and shape do not form a sparse matrix: {error}.") from None
     points = points.tocsr()
-    points.sum_duplicates()
+    if not points.has_canonical_format:
+        points = points.copy()  # the arrays may be read-only
+        points.sum_duplicates()
     return points
 
 
@@ -73,6 +79,28 @@ def _labels(values: NDArray[Any], rows: int, settings: Settings) -> labels.Label
     return labels.from_column(column, settings, typed=True)
 
 
+def _in_place(content: memoryview) -> NDArray[Any] | None:
+    """An array of numbers as a read-only view of its .npy; None for any other, and for one that is cut short."""
+    head = io.BytesIO(content[: 2**12])
+    if np.lib.format.read_magic(head) != (1, 0) or int.from_bytes(content[8:10], "little") > 2**11:
+        return None
+    shape, by_column, kind = np.lib.format.read_array_header_1_0(head)
+    if kind.kind not in "biuf" or not 0 < math.prod(shape) * kind.itemsize == len(content) - head.tell():
+        return None
+    return np.frombuffer(content, kind, offset=head.tell()).reshape(shape, order="F" if by_column else "C")
+
+
+def _member(archive: zipfile.ZipFile, item: zipfile.ZipInfo, body: Body) -> NDArray[Any]:
+    with archive.open(item) as member:
+        if item.compress_type == zipfile.ZIP_STORED and not body.in_memory:
+            local = body.content()[item.header_offset :]
+            start = 30 + sum(struct.unpack_from("<HH", local, 26))  # past its name and its extra fields
+            content = local[start : start + item.file_size]
+            if zlib.crc32(content) == item.CRC and (array := _in_place(content)) is not None:
+                return array
+        return np.lib.format.read_array(member, allow_pickle=False)
+
+
 def _unpack(body: Body, settings: Settings) -> dict[str, NDArray[Any]]:
     name = "the archive"
     try:
@@ -80,8 +108,7 @@ def _unpack(body: Body, settings: Settings) -> dict[str, NDArray[Any]]:
             settings.limit("max_bytes", sum(item.file_size for item in archive.infolist()), "bytes once unpacked")
             arrays = {}
             for name in archive.namelist():
-                with archive.open(name) as member:
-                    arrays[name.removesuffix(".npy")] = np.lib.format.read_array(member, allow_pickle=False)
+                arrays[name.removesuffix(".npy")] = _member(archive, archive.getinfo(name), body)
             return arrays
     except _BROKEN as error:
         advice = " Save labels with .astype(str)." if "pickle" in str(error) else ""
@@ -90,8 +117,9 @@ def _unpack(body: Body, settings: Settings) -> dict[str, NDArray[Any]]:
 
 def read_npy(body: Body, reading: Reading) -> Arrays:
     try:
-        with body.open() as file:
-            array = np.lib.format.read_array(file, allow_pickle=False)
+        if body.in_memory or (array := _in_place(body.content())) is None:
+            with body.open() as file:
+                array = np.lib.format.read_array(file, allow_pickle=False)
     except _BROKEN as error:
         raise Unreadable(f"This .npy cannot be read: {str(error)[:120]}.") from None
     one_point = array.ndim == 1 and reading.layout is not None and len(array) == reading.layout.features

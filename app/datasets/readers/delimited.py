@@ -208,6 +208,7 @@ class _Reader:
         if self._offset >= self._body.size:
             return Table("csv", self._frame.names, [], self._frame.named)
         with self._body.open() as file:
+            file.seek(self._offset)  # many writers quote the header alone, and Arrow is quicker without quotes
             self._has_quotes = any(b'"' in piece for piece in pieces(file))
         try:
             return self._quickly() or self._carefully(self._has_quotes)
@@ -220,7 +221,8 @@ class _Reader:
 
 def _with_tabs(body: Body, unwrapper: Unwrapper) -> Body:
     with body.open() as file:
-        return unwrapper.keep(body, (b"\t".join(line.split()) + b"\n" for line in file))
+        batches = iter(lambda: file.readlines(2**20), [])
+        return unwrapper.keep(body, (b"".join(b"\t".join(line.split()) + b"\n" for line in some) for some in batches))
 
 
 def _without_padding(body: Body, delimiter: str, unwrapper: Unwrapper) -> Body:

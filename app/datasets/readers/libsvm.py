@@ -10,12 +10,15 @@ import scipy.sparse
 
 from app.datasets import labels
 from app.datasets.dataset import Places
+from app.datasets.matrices import Index, Mask, Points, Vector
 from app.datasets.sources import Arrays, Reading, check_points
 from app.errors import Invalid, Unreadable, shown
 from app.web.bodies import Body
 
 _PAIR = rb"[0-9]+:[-+.0-9a-zA-Z]+"
 _LINE = re.compile(rb"([-+.0-9eE]+\s+)?(qid:\S+\s+)?" + _PAIR + rb"(\s+[0-9]+:\S*)*\s*")
+# The points, with indices as they were written; the labels; which rows have none; and the line numbers.
+_Rows = tuple[Points, Vector, Mask, Index]
 
 
 def is_libsvm(head: bytes) -> bool:
@@ -57,7 +60,18 @@ def _index_base(indices: Any, reading: Reading) -> int:
     return 1
 
 
-def read_libsvm(body: Body, reading: Reading) -> Arrays:
+def _scanned(body: Body) -> _Rows | None:
+    from app.datasets.readers.scanning import libsvm_rows  # numba is slow to import for the command line
+
+    sound, values, numbers, data, indices, starts = libsvm_rows(np.frombuffer(body.content(), np.uint8))
+    if not sound:
+        return None
+    starts = starts.astype(np.int32 if len(data) < 2**31 else np.int64)  # or SciPy would widen the indices
+    points = scipy.sparse.csr_array((data, indices, starts), (len(values), indices.max(initial=0) + 1))
+    return points, values, np.zeros(len(values), bool), numbers
+
+
+def _line_by_line(body: Body, reading: Reading) -> _Rows:
     with body.open() as file:
         stripped = enumerate((line.partition(b"#")[0].strip() for line in file.read().splitlines()), 1)
         numbers, lines = map(list, zip(*((number, line) for number, line in stripped if line), strict=True))
@@ -66,9 +80,13 @@ def read_libsvm(body: Body, reading: Reading) -> Arrays:
     points, values = _parsed(
         [b"0 " + line if unlabelled else line for line, unlabelled in zip(lines, bare, strict=True)], numbers
     )
+    return scipy.sparse.csr_array(points), values, bare, np.array(numbers)
+
+
+def read_libsvm(body: Body, reading: Reading) -> Arrays:
+    points, values, bare, numbers = _scanned(body) or _line_by_line(body, reading)
     base, dropped = _index_base(points.indices, reading), 0
     reading.settings.limit("max_features", points.shape[1] - base, "features")
-    points = scipy.sparse.csr_array(points)
     if base:
         if (dropped := int(np.count_nonzero(points.indices == 0))) and reading.layout is None:
             raise Invalid("index_base is 1, but the file has the index 0.")
@@ -77,5 +95,5 @@ def read_libsvm(body: Body, reading: Reading) -> Arrays:
     given = None
     if not bare.all() and (reading.layout is None or np.isfinite(values).all()):
         given = labels.from_column(pa.array(values, mask=bare), reading.settings, typed=True, whole_numbers=True)
-    places = Places(None, np.array(numbers))
+    places = Places(None, numbers)
     return Arrays("libsvm", points, given, places=places, open_ended=True, index_base=base, dropped=dropped)

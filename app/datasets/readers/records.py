@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -10,6 +11,8 @@ import pyarrow as pa
 from app.datasets.sources import Reading, Table, unique_names
 from app.errors import Invalid, shown
 from app.settings import Settings
+
+_TYPES = {float: pa.float64(), int: pa.int64(), bool: pa.bool_(), list: pa.list_(pa.float64())}
 
 
 def cell_text(value: Any) -> str:
@@ -26,7 +29,7 @@ def column_of(values: Sequence[Any]) -> pa.Array:
     kinds = set(map(type, values)) - {type(None)}
     if kinds in ({int}, {float}, {int, float}, {bool}, {list}):
         try:
-            return pa.array(values, pa.list_(pa.float64()) if kinds == {list} else None)
+            return pa.array(values, next(arrow for kind, arrow in _TYPES.items() if kind in kinds))
         except (pa.ArrowException, OverflowError, TypeError):
             pass
     return pa.array([None if value is None else cell_text(value) for value in values], pa.large_string())
@@ -46,8 +49,16 @@ def _flattened(record: dict[str, Any], settings: Settings, depth: int = 1) -> di
     return flat
 
 
-def table_of_records(records: list[Any], reading: Reading) -> Table:
-    """A key that a record lacks is a missing cell."""
+def _are_alike(records: list[Any]) -> bool:
+    """Whether all are flat records with the same keys, which can be told without a loop in Python."""
+    return (
+        set(map(type, records)) == {dict}
+        and len(set(map(tuple, records))) == 1
+        and dict not in set(map(type, chain.from_iterable(map(dict.values, records))))
+    )
+
+
+def _flat_records(records: list[Any], reading: Reading) -> tuple[list[str], list[Any]]:
     names: dict[str, None] = {}
     flat = []
     for row, record in enumerate(records):
@@ -57,8 +68,17 @@ def table_of_records(records: list[Any], reading: Reading) -> Table:
         if not flat[-1].keys() <= names.keys():
             names |= dict.fromkeys(flat[-1])
             reading.settings.limit("max_columns", len(names), "columns")
+    return list(names), flat
+
+
+def table_of_records(records: list[Any], reading: Reading) -> Table:
+    """A key that a record lacks is a missing cell."""
+    alike = _are_alike(records)
+    names, flat = (list(records[0]), records) if alike else _flat_records(records, reading)
+    reading.settings.limit("max_columns", len(names), "columns")
     if not names:
         raise Invalid("points: the records are empty.")
     reading.settings.limit("max_bytes", 8 * len(names) * len(flat), "bytes once the records are a table")
-    columns = [column_of([record.get(name) for record in flat]) for name in names]
-    return Table("json", unique_names(list(names)), columns, named=True)
+    cells = list(chain.from_iterable(map(dict.values, flat) if alike else (map(record.get, names) for record in flat)))
+    columns = [column_of(cells[at :: len(names)]) for at in range(len(names))]
+    return Table("json", unique_names(names), columns, named=True)

@@ -14,7 +14,7 @@ from numba.cpython.unsafe.numbers import leading_zeros
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from app.datasets.matrices import Vector
+from app.datasets.matrices import Index, Vector
 
 Text: TypeAlias = NDArray[np.uint8]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -187,3 +187,44 @@ def json_numbers(text: Text, at: int, most: int) -> tuple[int, Vector, int]:
         at = _after_space(text, at)
         if _byte(text, at) != _COMMA:
             return at + 1 if _byte(text, at) == _CLOSE else -1, values[:count], rows
+
+
+@_inlined
+def _after_blanks(text: Text, at: int) -> int:
+    """Past spaces and a comment, to the next word, the line's end, or a carriage return that ends a line alone."""
+    while _byte(text, at) == _SPACE or _byte(text, at) == _TAB:
+        at += 1
+    if _byte(text, at) == _HASH:
+        while at < len(text) and text[at] != _NEWLINE and text[at] != _RETURN:
+            at += 1
+    return at + int(_byte(text, at) == _RETURN and _byte(text, at + 1) == _NEWLINE)
+
+
+@_compiled
+def libsvm_rows(text: Text) -> tuple[bool, Vector, Index, Vector, NDArray[np.int32], Index]:
+    """Read lines that each have a label and ascending index:value pairs.
+
+    Gives whether all were such; their labels and line numbers; and CSR's data, indices and indptr.
+    """
+    most, pairs = _count(text, _NEWLINE) + 1, _count(text, _COLON)
+    labels, lines, starts = np.empty(most), np.empty(most, np.int64), np.zeros(most + 1, np.int64)
+    values, indices = np.empty(pairs), np.empty(pairs, np.int32)
+    at, rows, count, sound = 0, 0, 0, True
+    for line in range(1, most + 1):
+        at = _after_blanks(text, at)
+        if at < len(text) and text[at] != _NEWLINE:
+            end, label = _number(text, at + (text[at] == _PLUS and _byte(text, at + 1) != _MINUS))
+            at, last, sound = _after_blanks(text, end), -1, not np.isnan(label)
+            while sound and at < len(text) and text[at] != _NEWLINE:
+                colon, index = _digits(text, at, _U(0))
+                sound = end < at < colon < at + 10 and _byte(text, colon) == _COLON and bool(np.int64(index) > last)
+                if sound:
+                    end, value = _number(text, colon + 1)
+                    values[count], indices[count], sound = value, index, not np.isnan(value)
+                    at, last, count = _after_blanks(text, end), np.int64(index), count + 1  # type: ignore[assignment]
+            if not sound:
+                break
+            labels[rows], lines[rows], starts[rows + 1] = label, line, count
+            rows += 1
+        at += 1
+    return sound, labels[:rows], lines[:rows], values[:count], indices[:count], starts[: rows + 1]

@@ -59,8 +59,9 @@ class Unwrapper(contextlib.ExitStack):
             if size > SMALL:
                 file = file or self.enter_context(tempfile.NamedTemporaryFile(dir=body.folder))  # noqa: SIM115
                 file.writelines(held)
-                file.flush()
                 held.clear()
+        if file:
+            file.flush()
         return replace(body, source=Path(file.name) if file else b"".join(held))
 
     def form(self, body: Body) -> tuple[Body, Fields]:

@@ -1,0 +1,37 @@
+"""The commonest prediction, in the fewest steps: a small JSON matrix, for a model that is in memory and has answered.
+
+After a wait for the network the processor's caches are cold, so each further layer of code costs several times what
+it does in a loop.
+"""
+
+import re
+
+import numpy as np
+
+from app.datasets.matching import Matched, takes_matrix
+from app.datasets.readers.scanning import json_numbers
+from app.datasets.readers.splicing import is_warm
+from app.models.model import Model, blob_key
+from app.predictions.answer import as_json
+from app.predictions.schemas import PredictOptions
+from app.services import Services
+
+_OPENING = re.compile(rb'\{\s*"points":\s*(?=\[)')
+
+
+def at_once(services: Services, ref: str, options: PredictOptions, content: bytes) -> bytes | None:
+    """The answer; or None for any other request, which the general way then answers or refuses."""
+    opening, row = _OPENING.match(content), services.catalogue.recent(ref)
+    if opening is None or row is None or options.explain != "false" or options.encoding or not is_warm():
+        return None
+    model: Model | None = services.workspace.cached(blob_key(row["id"]))
+    if model is None or not model.has_answered:
+        return None
+    end, values, rows = json_numbers(np.frombuffer(content, np.uint8), opening.end(), len(content))
+    if end < 0 or content[end:] not in (b"}", b"}\n") or not model.is_brief(values.size):
+        return None
+    settings, width = services.settings, values.size // (rows or 1)
+    if not (0 < rows <= settings.max_rows and width <= settings.max_features and takes_matrix(model.layout, width)):
+        return None
+    new = Matched(values.reshape(rows, width))
+    return as_json({"model": row["id"], "version": row["version"]}, model, new, options)

@@ -1,0 +1,100 @@
+"""Each quick way of reading or answering gives what the general way gives."""
+
+import io
+import json
+import random
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import scipy.sparse
+
+from app.datasets import cells
+from app.datasets.assembly import as_dataset
+from app.datasets.readers import read, records
+from app.datasets.readers.unwrapping import Unwrapper
+from app.datasets.schemas import ReadOptions
+from app.datasets.sources import Reading, Table
+from app.errors import Problem
+from app.web.bodies import Body
+from tests.app.test_scanning import mutations, outcome
+from tests.files import SETTINGS
+from tests.service import FOUR_POINTS, npz
+
+READING = Reading(ReadOptions(), SETTINGS)
+SPELLINGS = [
+    "1", "+2.5", "-.5", "1e3", "1.", "1,5", "1,234", "1.234", "1 234,5", "$3", "4 €", "(5)", "6-", "−7", "8%", "９",
+    "inf", "NA", "", "word", "yes", "A17", "1-2", "5-\n$", "2024-01-31", "2024-02-30", "2024-01-31T10:00", "13/01/2024",
+    "2024-01-31 10:00:01.25", "2024-01-31T10:00:00Z", "2024-01-31T24:00:00", "1700-01-01", "0000-01-01", "3 Feb 2024",
+]  # fmt: skip
+
+
+def found(read_source):
+    try:
+        dataset = as_dataset(read_source(), READING)
+    except Problem as problem:
+        return problem.detail
+    points = dataset.points if isinstance(dataset.points, np.ndarray) else dataset.points.toarray()
+    return np.nan_to_num(points, nan=-99).tolist(), dataset.layout
+
+
+def test_text_is_understood_alike_with_and_without_the_quick_checks(monkeypatch):
+    chance = random.Random(0)
+    columns = [pa.array(chance.choices(chance.sample(SPELLINGS, 2), [4, 1], k=5)) for _ in range(400)]
+    columns += [pa.array([spelling, None]) for spelling in SPELLINGS]
+
+    def all_found():
+        return [found(lambda column=column: Table("csv", ["x"], [column], named=True)) for column in columns]
+
+    quickly = all_found()
+    monkeypatch.setattr(cells, "_FEW_BYTES", 0)
+    monkeypatch.setattr(cells.Cells, "_all_plain", False)
+    monkeypatch.setattr(cells.Cells, "mostly_words", False)
+    monkeypatch.setattr(cells.Cells, "_iso_days", lambda _: None)
+    assert quickly == all_found()
+
+
+def test_records_read_the_same_whether_or_not_they_are_seen_to_be_alike(monkeypatch):
+    content = json.dumps([{"a": 1, "b": "x", "c": [1, 2]}, {"a": 2.5, "b": "y", "c": [3, 4]}] * 2)
+    contents = [content, *mutations(content, '{}"abc:,12', 400)]
+    assert records._are_alike(json.loads(content))
+    quickly = list(map(outcome, contents))
+    monkeypatch.setattr(records, "_are_alike", lambda _: False)
+    assert repr(quickly) == repr(list(map(outcome, contents)))
+
+
+def npy(array):
+    np.save(file := io.BytesIO(), array)
+    return file.getvalue()
+
+
+GRID = np.arange(6.0).reshape(3, 2)
+ARRAYS = {
+    ".npy": npy(GRID),
+    "by column": npy(np.asfortranarray(GRID, ">f4")),
+    ".npz": npz(GRID, [1, 2, 1]),
+    "sparse": npz(scipy.sparse.csr_array(GRID), ["a", "b", "a"]),
+    "unsorted": npz(data=[1.0, 2, 3], indices=[1, 0, 1], indptr=[0, 3], shape=[1, 2]),
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("content", ARRAYS.values(), ids=ARRAYS)
+def test_arrays_read_the_same_in_place_as_copied(content, tmp_path):
+    chance, file = random.Random(0), tmp_path / "arrays"
+    places = chance.sample(range(len(content)), 100)
+    damaged = [content[:at] + bytes([content[at] ^ 1 << at % 8]) + content[at + 1 :] for at in places]
+    for some in (content, content[:-1], content + b"\0", *damaged):
+        file.write_bytes(some)
+        with Unwrapper(SETTINGS) as unwrapper:
+            mapped, copied = (found(lambda body=Body(at): read(body, READING, unwrapper)) for at in (file, some))  # noqa: B008
+        assert mapped == copied or (isinstance(mapped, str) and isinstance(copied, str) and some != content)
+
+
+@pytest.mark.parametrize("query", ["", "?top=2&scores=false"])
+def test_a_small_matrix_gets_the_same_answer_at_once_as_in_the_general_way(client, query):
+    path = f"/v1/models/{client.train(FOUR_POINTS, probabilities=True)['model']}/predict{query}"
+    content = '{"points": [[0.5, -12e-1], [3, 4]]}'
+    for body in (content, content, *mutations(content, '[]{},:" 019.e-', 100)):
+        answers = [client.post(path, content=body, headers={"Accept": kind}) for kind in ("*/*", "application/*")]
+        assert len({(answer.status_code, answer.headers["content-type"], answer.text) for answer in answers}) == 1
