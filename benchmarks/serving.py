@@ -1,5 +1,9 @@
-"""Server CPU time for a prediction, beside MLServer, KServe and plain FastAPI, which all hold the same plane."""
+"""python -m benchmarks.serving DATA_FOLDER: server CPU time for a prediction, beside MLServer, KServe and FastAPI.
 
+All hold the same plane. The first run installs MLServer and KServe, into .venv-mlserver and .venv-kserve.
+"""
+
+import argparse
 import contextlib
 import http.client
 import os
@@ -24,7 +28,10 @@ from tests.service import ROOT, Server, eventually, free_port, npz
 
 # Their requirements clash with ours, so each has an environment of its own.
 _ENVIRONMENTS = {
-    "MLServer": ["mlserver==1.7.0", "mlserver-sklearn==1.7.1", "scikit-learn==1.9.1", "uvloop==0.21.0", "httptools"],
+    "MLServer": [
+        *("mlserver==1.7.1", "mlserver-sklearn==1.7.1", "scikit-learn==1.9.1", "uvloop==0.21.0", "httptools"),
+        *(f"opentelemetry-instrumentation-{part}==0.65b0" for part in ("fastapi", "grpc")),  # these must match
+    ],
     "KServe": ["kserve==0.21.0", "scikit-learn==1.9.1"],
 }
 _ROUNDS, _SECONDS = 5, 0.6
@@ -200,3 +207,9 @@ def serving(sets: Sets) -> dict[str, float]:
                 figures = f"{costs[ours] * 1e3:.3f} | {best.server.name}, {best.format} | {costs[best] * 1e3:.3f}"
                 print(f"| {name}, {points.shape[1]} wide | {title} | {figures} | {ratio:.1f}× |", flush=True)
     return ratios
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="a folder of .npz data sets")
+    serving(Sets(parser.parse_args().folder))
