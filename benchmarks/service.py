@@ -1,61 +1,32 @@
-"""python -m benchmarks.service: start-up and latency, through a real server."""
+"""python -m benchmarks.service [uploads]: start-up, latency, and from upload to model, through a real server."""
 
-import contextlib
+import itertools
 import json
 import statistics
 import subprocess
+import sys
 import tempfile
-import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import orjson
-import psutil
-import pyarrow as pa
-import pyarrow.csv
+from threadpoolctl import threadpool_limits
 
+import solver
 from app.datasets.assembly import as_dataset
+from app.datasets.dataset import Dataset
 from app.datasets.readers import read
 from app.datasets.readers.unwrapping import Unwrapper
 from app.datasets.schemas import ReadOptions
 from app.datasets.sources import Reading
 from app.settings import Settings
 from app.web.bodies import Body
+from benchmarks.driving import CURL, saved, train_on, wait_until_idle
 from benchmarks.race import best_time
 from tests.problems import gaussian
 from tests.service import Server, ok
-
-CURL = ["curl", "-sSf", "--noproxy", "*", "-o", "/dev/null"]
-
-
-class PeakMemory(threading.Thread):
-    """How far the server's processes together grow beyond what they held at the start."""
-
-    def __init__(self, server: Server) -> None:
-        super().__init__()
-        self._processes, self._done, self.peak = [psutil.Process(server.process.pid), *server.children()], False, 0
-        self._base = self._held()
-
-    def _held(self) -> int:
-        total = 0
-        for process in self._processes:
-            with contextlib.suppress(psutil.Error):
-                total += process.memory_info().rss
-        return total
-
-    def run(self) -> None:
-        while not self._done:
-            self.peak = max(self.peak, self._held() - self._base)
-            time.sleep(0.01)
-
-    def __enter__(self) -> "PeakMemory":
-        self.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._done = True
-        self.join()
 
 
 def start_up(folder: Path) -> None:
@@ -81,7 +52,7 @@ def predictions_during_upload(server: Server) -> None:
     model = server.client.train({"points": points[:200].tolist(), "labels": signs[:200].tolist()})["model"]
     file, row = server.folder / "large.json", json.dumps({"points": points[:1].tolist()})
     file.write_bytes(orjson.dumps({"points": points / 20, "labels": signs}, option=orjson.OPT_SERIALIZE_NUMPY))
-    command = [*CURL, "--data-binary", f"@{file}"]
+    command = [*CURL, "-o", "/dev/null", "--data-binary", f"@{file}"]
     began, times = time.perf_counter(), []
     with subprocess.Popen([*command, f"{server.url}/v1/datasets"]) as upload:
         while upload.poll() is None:
@@ -95,26 +66,38 @@ def predictions_during_upload(server: Server) -> None:
     print(f"| A one-row prediction meanwhile (median; worst of {len(times)}) | {median:.1f} ms; {worst:.0f} ms |")
 
 
-def large_csv(folder: Path, rows: int) -> None:
-    points, signs = gaussian(rows, 50, 0.3)
-    file, columns = folder / "large.csv", {f"x{at}": column for at, column in enumerate(points.T.round(6))}
-    pyarrow.csv.write_csv(pa.table(columns | {"label": signs}), file)
-    arrow = best_time(lambda: pyarrow.csv.read_csv(file), 3, 10)
+def _read(file: Path) -> Dataset:
     reading = Reading(ReadOptions(), Settings())
+    with Unwrapper(reading.settings) as unwrapper:
+        return as_dataset(read(Body(file), reading, unwrapper), reading)
 
-    def load() -> None:
-        with Unwrapper(reading.settings) as unwrapper:
-            as_dataset(read(Body(file), reading, unwrapper), reading)
 
-    ours = best_time(load, 3, 10)
-    with Server(folder, slots=0) as server, PeakMemory(server) as memory:
-        started = time.perf_counter()
-        subprocess.run([*CURL, "-X", "POST", "-T", file, f"{server.url}/v1/datasets"], check=True)
-        whole = time.perf_counter() - started
-    title = f"A CSV of {rows:,} × 50 ({file.stat().st_size / 1e6:.0f} MB)"
-    print(f"| {title}: read into points | {ours:.2f} s, {ours / arrow:.1f}× pyarrow's {arrow:.2f} s |")
-    growth = memory.peak / points.nbytes
-    print(f"| The same uploaded, read and stored | {whole:.2f} s, in {growth:.1f}× the array's memory |")
+def _bare_times(file: Path) -> tuple[float, float]:
+    """Seconds to read the file, and to solve the problem that the service makes of it, both in this process."""
+    dataset = _read(file)
+    points, signs = dataset.points, 2.0 * dataset.labels.codes - 1
+    points = (points - points.mean(axis=0)) / points.std(axis=0) if dataset.layout.table else points.copy()
+    with threadpool_limits(1):
+        solver.soft_margin(points[:100], signs[:100])  # loads the compiled code
+        return best_time(partial(_read, file), 3), best_time(partial(solver.soft_margin, points, signs), 3, 6)
+
+
+def upload_to_model() -> dict[str, float]:
+    """Gives each time as a share of its allowance: 1.3 times the bare solver, the reading, and 100 ms."""
+    shares = {}
+    print("\n### From upload to model\n")
+    print("| File | Reading (ms) | Bare solver (ms) | Allowed (ms) | Through the API (ms) | Share of that |")
+    print("|---|--:|--:|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder, Server(Path(folder), slots=2, helpers=2) as server:
+        wait_until_idle(server)
+        for rows, format in itertools.product((1000, 100_000, 1_000_000), ("csv", "npz")):
+            file = saved(server.folder / f"points.{format}", *gaussian(rows, 50, 0.3))
+            reading, solving = _bare_times(file)
+            whole, allowed = best_time(partial(train_on, server, file), 3, 10), 1.3 * solving + reading + 0.1
+            shares[name := f"{rows:,} × 50, {format}"] = whole / allowed
+            figures = " | ".join(f"{seconds * 1e3:,.0f}" for seconds in (reading, solving, allowed, whole))
+            print(f"| {name}, {file.stat().st_size / 1e6:,.1f} MB | {figures} | {shares[name]:.2f} |", flush=True)
+    return shares
 
 
 def main() -> None:
@@ -122,11 +105,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         start_up(Path(scratch))
         with Server(Path(scratch), slots=2, helpers=2) as server:
+            wait_until_idle(server)
             small_jobs(server)
             predictions_during_upload(server)
-        for rows in (100_000, 1_000_000):
-            large_csv(Path(scratch), rows)
+    upload_to_model()
 
 
 if __name__ == "__main__":
-    main()
+    upload_to_model() if sys.argv[1:] == ["uploads"] else main()

@@ -21,9 +21,9 @@ from typing import Any
 
 import numpy as np
 import orjson
-import psutil
 
 from benchmarks.data import Sets
+from benchmarks.driving import cpu_seconds, wait_until_idle
 from tests.service import ROOT, Server, eventually, free_port, npz
 
 # Their requirements clash with ours, so each has an environment of its own.
@@ -45,10 +45,6 @@ class Running:
     port: int
     grpc_port: int = 0
 
-    def cpu(self) -> float:
-        process = psutil.Process(self.pid)
-        return sum(sum(one.cpu_times()[:4]) for one in (process, *process.children(recursive=True)))
-
 
 @dataclass(frozen=True)
 class Way:
@@ -61,11 +57,11 @@ class Way:
 
     def cost(self) -> float:
         """CPU seconds a request, for requests sent one after another on one connection."""
-        count, before, end = 0, self.server.cpu(), time.perf_counter() + _SECONDS
+        count, before, end = 0, cpu_seconds(self.server.pid), time.perf_counter() + _SECONDS
         while time.perf_counter() < end:
             self.ask()
             count += 1
-        return (self.server.cpu() - before) / count
+        return (cpu_seconds(self.server.pid) - before) / count
 
 
 def _python(peer: str) -> Path:
@@ -185,13 +181,7 @@ def serving(sets: Sets) -> dict[str, float]:
         problems = {name: _trained(server, sets, name) for name in sets.names("banking77_emb", "pendigits")}
         servers = {"ours": Running("maxmargin", server.process.pid, server.port)}
         servers |= {name: stack.enter_context(_peer(name, server.folder)) for name in (*_ENVIRONMENTS, "FastAPI")}
-
-        def idle() -> bool:
-            before = servers["ours"].cpu()
-            time.sleep(0.5)
-            return servers["ours"].cpu() - before < 0.05
-
-        eventually(idle, 600)  # a first start compiles in the background
+        wait_until_idle(server)
         print("\n### Serving, in server CPU time a request\n")
         print("| Model | Request | Ours (ms) | Fastest peer | Its time (ms) | Ratio |\n|---|---|--:|---|--:|--:|")
         costs: dict[Way, float] = {}

@@ -1,4 +1,4 @@
-"""Every feature through every interface, on a small generated input and on one ten times as large.
+"""python -m benchmarks.width: every feature through every interface, on a small input and one ten times as large.
 
 Times are from request to answer, through a real server. Where one library call does the heart of the job, it stands
 beside ours.
@@ -27,7 +27,7 @@ import python_calamine
 import scipy.sparse
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
-from benchmarks.data import Sets
+from benchmarks.driving import wait_until_idle
 from benchmarks.race import best_time
 from tests.service import BIN, FOUR_POINTS, Client, Server, npz
 
@@ -178,12 +178,13 @@ def _by_command(server: Server, inputs: _Inputs) -> Iterator[Case]:
 def _times(rows: int) -> Iterator[tuple[str, float, float | None]]:
     inputs = _Inputs(rows)
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
+        wait_until_idle(server)
         for cases in (_over_http(server.client, inputs), _by_command(server, inputs)):
             for name, ours, bare in cases:
                 yield name, best_time(ours, 3, 2), bare and best_time(bare, 3, 1)
 
 
-def width(_: Sets) -> None:
+def width() -> None:
     """Its inputs are generated, so that nothing is tuned to them."""
     small, large = _ROWS
     print(
@@ -195,3 +196,7 @@ def width(_: Sets) -> None:
         beside = " | " if bare is None else f"{bare * 1e3:,.0f} | {seconds / bare:.1f}×"
         figures = f"{before[name] * 1e3:,.0f} | {seconds * 1e3:,.0f} | {seconds / before[name]:.1f}×"
         print(f"| {name} | {figures} | {beside} |", flush=True)
+
+
+if __name__ == "__main__":
+    width()
