@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import orjson
+import pyarrow.csv
 from threadpoolctl import threadpool_limits
 
 import solver
@@ -72,30 +73,32 @@ def _read(file: Path) -> Dataset:
         return as_dataset(read(Body(file), reading, unwrapper), reading)
 
 
-def _bare_times(file: Path) -> tuple[float, float]:
-    """Seconds to read the file, and to solve the problem that the service makes of it, both in this process."""
+def _bare_times(file: Path) -> tuple[float, ...]:
+    """Seconds for a library to read the file, for our reader, and to solve the problem that the service makes of it."""
+    library = partial(pyarrow.csv.read_csv, file) if file.suffix == ".csv" else lambda: dict(np.load(file))
     dataset = _read(file)
     points, signs = dataset.points, 2.0 * dataset.labels.codes - 1
     points = (points - points.mean(axis=0)) / points.std(axis=0) if dataset.layout.table else points.copy()
     with threadpool_limits(1):
         solver.soft_margin(points[:100], signs[:100])  # loads the compiled code
-        return best_time(partial(_read, file), 3), best_time(partial(solver.soft_margin, points, signs), 3, 6)
+        solving = best_time(partial(solver.soft_margin, points, signs), 3, 6)
+    return best_time(library, 3), best_time(partial(_read, file), 3), solving
 
 
 def upload_to_model() -> dict[str, float]:
-    """Gives each time as a share of its allowance: 1.3 times the bare solver, the reading, and 100 ms."""
+    """Gives each time as a share of its allowance: 1.3 times the bare solver, a library's reading, and 100 ms."""
     shares = {}
     print("\n### From upload to model\n")
-    print("| File | Reading (ms) | Bare solver (ms) | Allowed (ms) | Through the API (ms) | Share of that |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("| File | pyarrow or NumPy reads (ms) | We read (ms) | Bare solver (ms) | Allowed (ms) | API (ms) | Share |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder), slots=2, helpers=2) as server:
         wait_until_idle(server)
         for rows, format in itertools.product((1000, 100_000, 1_000_000), ("csv", "npz")):
             file = saved(server.folder / f"points.{format}", *gaussian(rows, 50, 0.3))
-            reading, solving = _bare_times(file)
+            reading, ours, solving = _bare_times(file)
             whole, allowed = best_time(partial(train_on, server, file), 3, 10), 1.3 * solving + reading + 0.1
             shares[name := f"{rows:,} × 50, {format}"] = whole / allowed
-            figures = " | ".join(f"{seconds * 1e3:,.0f}" for seconds in (reading, solving, allowed, whole))
+            figures = " | ".join(f"{seconds * 1e3:,.0f}" for seconds in (reading, ours, solving, allowed, whole))
             print(f"| {name}, {file.stat().st_size / 1e6:,.1f} MB | {figures} | {shares[name]:.2f} |", flush=True)
     return shares
 

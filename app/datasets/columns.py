@@ -61,7 +61,7 @@ def _is_whole(cells: Cells) -> bool:
     if is_text(cells.type) and not cells.numeric[cells.present].all():
         return True  # an id such as A17 among plain numbers
     values = cells.numbers()
-    return bool((values[np.isfinite(values)] % 1 == 0).all())
+    return bool((np.floor(values) == values)[~np.isnan(values)].all())
 
 
 def _why_id(everything: list[Cells], at: int, kind: Kind) -> str | None:

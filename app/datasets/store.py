@@ -3,6 +3,7 @@
 import contextlib
 import re
 
+import pyarrow as pa
 import sqlalchemy as sa
 
 from app.datasets.assembly import as_dataset
@@ -34,8 +35,15 @@ def ingest(workspace: Workspace, body: Body, options: ReadOptions) -> DatasetDes
             source = read_opened(file, document, reading, unwrapper)
             del document  # as Python objects, it is several times the size of its arrays
             dataset = as_dataset(source, reading)
-    description = dataset.describe(new_id())
-    workspace.blobs.put(blob_key(description.id), dataset.to_bundle())
+            del source
+    return save(workspace, new_id(), dataset)
+
+
+def save(workspace: Workspace, id: str, dataset: Dataset) -> DatasetDescription:
+    # Arrow would keep the memory of the table that was read, while the blob is written and a job trains.
+    pa.default_memory_pool().release_unused()
+    description = dataset.describe(id)
+    workspace.blobs.put(blob_key(id), dataset.to_bundle())
     return description
 
 

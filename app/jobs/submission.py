@@ -6,7 +6,6 @@ import pydantic_core
 
 from app.datasets import store
 from app.datasets.assembly import as_dataset
-from app.datasets.dataset import blob_key
 from app.datasets.matching import matched_dataset
 from app.datasets.options import with_fields
 from app.datasets.readers import opened, read_opened
@@ -77,8 +76,8 @@ def read_submission(workspace: Workspace, catalogue: Catalogue, body: Body, quer
             reading = replace(reading, layout=load_model(workspace, model).layout)
         source = read_opened(file, document, reading, unwrapper)
         dataset = as_dataset(source, reading) if reading.layout is None else matched_dataset(source, reading)
-    workspace.blobs.put(blob_key(id), dataset.to_bundle())
-    return Submission(request, dataset.describe(id), matched=reading.layout is not None)
+        del source
+    return Submission(request, store.save(workspace, id, dataset), matched=reading.layout is not None)
 
 
 def inspect_stored(workspace: Workspace, request: Method) -> None:

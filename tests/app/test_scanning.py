@@ -7,7 +7,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from app.datasets.readers import libsvm, splicing
+from app.datasets.readers import delimited, libsvm, piecewise, splicing
 from app.errors import Problem
 from app.web.bodies import Body
 from tests.files import dataset
@@ -84,6 +84,25 @@ def test_libsvm_reads_the_same_with_and_without_the_scanner(monkeypatch):
     quickly = list(map(outcome, contents))
     monkeypatch.setattr(libsvm, "_scanned", lambda _: None)
     assert quickly == list(map(outcome, contents))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a,b,label\n" + "0.5,-2e1,x\n,0.123456789012,y z\n3,4,\n" * 3,
+        "a;town;b\r\n" + '1;"x;y";2.5\r\n3;"";\r\n-4;Zürich;5\r\n' * 3 + "6;x;7",
+        "1\n2.5\n-3\n4e2\n5\n6\n7\n8\n",
+    ],
+)
+def test_csv_reads_the_same_with_and_without_the_scanner(content, monkeypatch):
+    contents = [content, *mutations(content, ',;"\r\n\t 012.e+-NA\ufeff', 500)]
+    generally = list(map(outcome, contents))
+    monkeypatch.setattr(delimited, "_SCANNED_FROM", 0)
+    monkeypatch.setattr(piecewise, "_PIECE", 12)
+    monkeypatch.setattr(piecewise, "_LEAST_ROWS", 0)
+    assert repr(generally) == repr(list(map(outcome, contents)))
+    monkeypatch.setattr(delimited._Reader, "_arrow", lambda *_: pytest.fail("the scanner declined"))
+    assert repr(generally[0]) == repr(outcome(content))
 
 
 @pytest.mark.parametrize("rows", [1, 3000, 50_000])

@@ -1,4 +1,4 @@
-"""CSV and its kin. The first rows settle the dialect and the header; Arrow reads the rest."""
+"""CSV and its kin. The first rows settle the dialect and the header; Arrow, or the scanner, reads the rest."""
 
 import csv
 import io
@@ -7,6 +7,7 @@ import os
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from app.errors import Invalid, Unreadable, shown
 from app.web.bodies import Body
 
 _SAMPLE_LINES, _SAMPLE_SIZE = 200, 2**17
+_SCANNED_FROM = 2**22  # for less, loading the compiled code is not worth its time
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 csv.field_size_limit(2**30)
 
@@ -114,16 +116,16 @@ class _Reader:
     def __init__(self, body: Body, sample: _Sample, frame: Frame, offset: int, reading: Reading) -> None:
         self._body, self._sample, self._frame, self._offset, self._reading = body, sample, frame, offset, reading
         self._first_line = sample.lines[frame.first] + 1
+        self._longest = max(sum(map(len, row)) + len(row) for row in sample.grid)
 
-    def _arrow(self, numbers: set[int], quoted: bool, on_ragged: Any = None) -> pa.Table:
+    def _arrow(self, numbers: set[int], quoted: bool, on_ragged: Any = None, piece: bytes | None = None) -> pa.Table:
         keys = [str(at) for at in range(self._sample.width)]
-        longest = max(sum(map(len, row)) + len(row) for row in self._sample.grid)
         # Only one thread can say which row is at fault.
-        threads = on_ragged is None and not self._body.small
-        block = max(2**20, 16 * longest) if on_ragged is None else min(max(2**20, self._body.size), 2**30)
-        source = self._body.source
+        threads = on_ragged is None and piece is None and not self._body.small
+        block = max(2**20, 16 * self._longest) if on_ragged is None else min(max(2**20, self._body.size), 2**30)
+        source, offset = (self._body.source, self._offset) if piece is None else (piece, 0)
         with pa.BufferReader(source) if isinstance(source, bytes) else pa.OSFile(str(source)) as file:
-            file.seek(self._offset)
+            file.seek(offset)
             return pyarrow.csv.read_csv(
                 file,
                 pyarrow.csv.ReadOptions(column_names=keys, use_threads=threads, block_size=block),
@@ -151,10 +153,22 @@ class _Reader:
         ]
         return Table("csv", frame.names, columns, frame.named, Places(None, lines), decimal=frame.decimal, notes=notes)
 
+    def _scanned(self, numbers: set[int]) -> pa.Table | None:
+        delimiter, width = self._sample.delimiter, self._sample.width
+        if self._body.size < _SCANNED_FROM or self._frame.decimal == "," or delimiter not in _DELIMITERS or not numbers:
+            return None
+        from app.datasets.readers.piecewise import read_in_pieces  # numba is slow to import for the command line
+
+        # A quoted cell may run on into the next piece, so Arrow must then have the whole file.
+        otherwise = None if self._has_quotes else partial(self._arrow, numbers, False, None)
+        is_number = np.isin(np.arange(width), list(numbers))
+        return read_in_pieces(self._body, self._offset, self._longest, delimiter, is_number, otherwise)
+
     def _quickly(self) -> Table | None:
         """Numbers are converted as they are read. Anything out of the ordinary is left to `_carefully`."""
+        numbers = _number_columns(self._sample, self._frame, self._reading)
         try:
-            cells = self._arrow(_number_columns(self._sample, self._frame, self._reading), self._has_quotes)
+            cells = self._scanned(numbers) or self._arrow(numbers, self._has_quotes)
         except pa.ArrowInvalid:
             return None
         with self._body.open() as file:

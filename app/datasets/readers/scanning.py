@@ -14,7 +14,7 @@ from numba.cpython.unsafe.numbers import leading_zeros
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from app.datasets.matrices import Index, Vector
+from app.datasets.matrices import Index, Mask, Matrix, Vector
 
 Text: TypeAlias = NDArray[np.uint8]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -23,6 +23,7 @@ _U: Any = np.uint64  # numba makes a float of any sum that mixes signed and unsi
 _TAB, _NEWLINE, _RETURN, _SPACE, _HASH, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _COLON, _OPEN, _CLOSE, _E = (
     b"\t\n\r #+,-.0:[]e"
 )
+_QUOTE = ord('"')
 _SPACES = sum(1 << byte for byte in (_SPACE, _TAB, _NEWLINE, _RETURN))
 # Up to 19 digits times these powers of ten are never subnormal, and always below the largest value that is allowed.
 _LOWEST, _HIGHEST = -300, 80
@@ -228,3 +229,48 @@ def libsvm_rows(text: Text) -> tuple[bool, Vector, Index, Vector, NDArray[np.int
             rows += 1
         at += 1
     return sound, labels[:rows], lines[:rows], values[:count], indices[:count], starts[: rows + 1]
+
+
+@_inlined
+def _text_cell(text: Text, at: int, delimiter: int) -> tuple[int, int, int]:
+    """Where the cell's content starts and stops, and where the cell ends: −1 if a quote is not closed on its line."""
+    quoted = int(text[at] == _QUOTE)
+    stop, closing = at + quoted, _QUOTE if quoted else delimiter
+    while stop < len(text) and text[stop] != closing and text[stop] != _NEWLINE and text[stop] != _RETURN:
+        stop += 1
+    return at + quoted, stop, -1 if quoted and _byte(text, stop) != _QUOTE else stop + quoted
+
+
+@_compiled
+def csv_cells(text: Text, delimiter: int, is_number: Mask) -> tuple[bool, Matrix, bool, Text, NDArray[np.int32]]:
+    """Read whole lines that each have every cell, where a number is plain or left out.
+
+    Gives whether all were such; the numbers, (columns, rows); whether any was left out, and so is NaN; and the other
+    cells, row after row, as their letters and where each starts.
+    """
+    rows, count, width = _count(text, _NEWLINE), np.count_nonzero(is_number), len(is_number)
+    if rows * width > len(text):  # short lines under a wide header would ask for a vast array
+        rows = 0
+    numbers, letters = np.empty((count, rows)), np.empty(len(text), np.uint8)
+    starts = np.zeros(rows * (width - count) + 1, np.int32)
+    at, cells, size, gaps = 0, 0, 0, False
+    for row in range(rows):
+        place = 0
+        for column in range(width):
+            if is_number[column]:
+                end, value = _number(text, at)
+                numbers[_U(place), _U(row)], place = value, place + 1
+                if np.isnan(value):
+                    end, gaps = at, True  # only an empty cell ends where it starts
+            else:
+                start, stop, end = _text_cell(text, at, delimiter)
+                for letter in range(start, stop):
+                    letters[size], size = text[letter], size + 1
+                starts[cells + 1], cells = size, cells + 1
+            last = column == width - 1
+            if end >= 0 and last and _byte(text, end) == _RETURN:
+                end += 1
+            if end < 0 or _byte(text, end) != (_NEWLINE if last else delimiter):
+                return False, numbers, gaps, letters, starts
+            at = end + 1
+    return at == len(text), numbers, gaps, letters[:size].copy(), starts
