@@ -26,9 +26,12 @@ import pyarrow.parquet
 import python_calamine
 import scipy.sparse
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
+from threadpoolctl import threadpool_limits
 
+import solver
 from benchmarks.driving import wait_until_idle
 from benchmarks.race import best_time
+from solver.estimators import SoftMarginClassifier
 from tests.service import BIN, FOUR_POINTS, Client, Server, npz
 
 _ROWS, _WIDTH = (10_000, 100_000), 20
@@ -76,7 +79,7 @@ class _Inputs:
             return orjson.loads(file.getvalue())
 
         def sheet(file: io.BytesIO) -> Any:
-            return python_calamine.load_workbook(file).get_sheet_by_index(0).to_python()
+            return python_calamine.load_workbook(file).get_sheet_by_index(0, load_merged_cells=False).to_python()
 
         csv, arrow, tenth = pyarrow.csv.read_csv, pa.table(self.table), self.table[: self.rows // 10]
         parts = (np.split(part, self.sparse.indptr[1:-1]) for part in (self.sparse.indices, self.sparse.data))
@@ -85,6 +88,9 @@ class _Inputs:
         yield "CSV", self.csv, csv
         yield "CSV, mixed kinds", self.mixed_csv, csv
         spaces = pyarrow.csv.ParseOptions(delimiter=" ")
+        wide = pd.DataFrame(self.points.reshape(200, -1)).add_prefix("x").assign(label=self.labels[:200])
+        yield "CSV, as 200 wide rows", wide.to_csv(index=False).encode(), csv
+        yield "Parquet, as 200 wide rows", _written(wide.to_parquet), pyarrow.parquet.read_table
         yield "CSV, by spaces", self.csv.replace(b",", b" "), partial(csv, parse_options=spaces)
         yield "CSV, spaces after commas", self.csv.replace(b",", b", "), csv
         yield "CSV, a blank line", self.csv + b"\n" + self.csv.splitlines(keepends=True)[1], csv
@@ -117,6 +123,41 @@ def _asking(client: Client, path: str, content: bytes | None = None, accept: str
         assert answer.status_code != 202 or answer.json()["status"] == "succeeded", answer.text
 
     return ask
+
+
+def _methods(client: Client, inputs: _Inputs) -> Iterator[Case]:
+    """Each as a job on a stored dataset, beside the package's own call. Some take a tenth of the rows, or less."""
+    points, labels, tenth = inputs.points, inputs.labels, inputs.rows // 10
+    signs = np.where(labels == 0, 1.0, -1.0)
+    apart, many = points + np.eye(1, _WIDTH) * 5 * signs[:, None], points[:, :6] @ 2.0 ** np.arange(6)
+    many = np.searchsorted(np.quantile(many, np.linspace(0, 1, 30, endpoint=False)[1:]), many)
+    two, few, separable = (points, signs), (points[:tenth], signs[:tenth]), (apart, signs)
+    rbf, polynomial = ({"kernel": {"type": kind, "gamma": 0.05}} for kind in ("rbf", "polynomial"))
+    hard, fit = {"method": "hard_margin"}, SoftMarginClassifier().fit
+    for name, data, fields, bare in (
+        ("soft margin", two, {}, solver.soft_margin),
+        ("soft margin, sparse", (inputs.sparse, signs), {}, solver.soft_margin),
+        ("soft margin, 200 wide rows", (points.reshape(200, -1), signs[:200]), {}, solver.soft_margin),
+        ("soft margin, 3 classes", (points, labels), {}, fit),
+        ("soft margin, 30 classes", (points, many), {}, fit),
+        ("soft margin, validated", two, {"validate": True}, None),
+        ("soft margin, 30 classes, probabilities, a tenth", (few[0], many[:tenth]), {"probabilities": True}, None),
+        ("soft margin, tuned, a tenth", few, {"tune": True}, None),
+        ("RBF, a tenth", few, rbf, partial(solver.soft_margin, kernel=solver.Rbf(0.05))),
+        ("polynomial, a tenth", few, polynomial, partial(solver.soft_margin, kernel=solver.Polynomial(gamma=0.05))),
+        ("hard margin", separable, hard, solver.hard_margin),
+        ("hard margin, not separable", two, hard, solver.hard_margin),
+        ("projected gradient", separable, hard | {"algorithm": "projected_gradient"},
+         partial(solver.hard_margin, algorithm="projected_gradient")),
+        ("portrait", separable, {"method": "portrait"}, solver.portrait),
+        ("perceptron", separable, {"method": "perceptron"}, solver.perceptron),
+        ("k-means", two, {"method": "kmeans", "k": 8, "restarts": 1}, lambda x, _: solver.kmeans(x, 8, restarts=1)),
+        ("leader", two, {"method": "leader", "radius": 6}, lambda x, _: solver.leader(x, 6.0)),
+        ("Ward's linkage, a twentieth", (points[: tenth // 2], None), {"method": "hierarchical", "k": 3},
+         lambda x, _: solver.hierarchical(x, k=3)),
+    ):  # fmt: skip
+        request = _as_json({"dataset": client.upload(npz(*data))["id"], **fields})
+        yield f"train {name}", _asking(client, "/v1/jobs", request), bare and partial(bare, *data)
 
 
 def _over_http(client: Client, inputs: _Inputs) -> Iterator[Case]:
@@ -154,6 +195,9 @@ def _over_http(client: Client, inputs: _Inputs) -> Iterator[Case]:
         ("a hundredth, RBF, explained", "rbf/predict?explain=true", _as_json(inputs.points[: tenth // 10])),
     ):
         yield f"predict {name}", ask(f"/v1/models/{path}", *request), None
+    tensor = {"name": "x", "shape": inputs.points.shape, "datatype": "FP64", "data": inputs.points.ravel()}
+    yield "predict /v2 JSON", ask("/v2/models/linear/infer", _as_json({"inputs": [tensor]})), None
+    yield "predict .npz", ask("/v1/models/linear/predict", npz(inputs.points)), None
     yield "evaluate", ask("/v1/models/linear/evaluate", _as_json({"dataset": table})), None
     yield "predict job", ask("/v1/jobs", _as_json({"method": "predict", "model": "mixed", "dataset": mixed})), None
     yield "predict job with its CSV", ask("/v1/jobs?method=predict&model=mixed", inputs.mixed_csv), None
@@ -171,17 +215,19 @@ def _by_command(server: Server, inputs: _Inputs) -> Iterator[Case]:
 
     (file := server.folder / "table.csv").write_bytes(inputs.csv)
     yield "maxmargin --version", running(BIN / "maxmargin", "--version"), running(sys.executable, "-c", "")
+    for module, library in (("solver", "numba, scipy.linalg"), ("solver.estimators", "numba, sklearn.svm")):
+        yield f"import {module}", *(running(sys.executable, "-c", f"import {names}") for names in (module, library))
     for words in (["models"], ["train", file, "--name", "cli"], ["predict", "cli", file], ["verify", "cli", file]):
         yield f"maxmargin {words[0]}", running(BIN / "maxmargin", *words, "--url", server.url), None
 
 
 def _times(rows: int) -> Iterator[tuple[str, float, float | None]]:
     inputs = _Inputs(rows)
-    with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
+    with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server, threadpool_limits(1):
         wait_until_idle(server)
-        for cases in (_over_http(server.client, inputs), _by_command(server, inputs)):
+        for cases in (_methods(server.client, inputs), _over_http(server.client, inputs), _by_command(server, inputs)):
             for name, ours, bare in cases:
-                yield name, best_time(ours, 3, 2), bare and best_time(bare, 3, 1)
+                yield name, best_time(ours, 3, 2), bare and min(best_time(bare, 1), best_time(bare, 2, 1))
 
 
 def width() -> None:

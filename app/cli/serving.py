@@ -67,8 +67,7 @@ def _prepare_process(settings: "Settings") -> None:
         os.environ[library] = "1"
     logs.configure(settings.log_level)
     if sys.platform == "linux":  # started now, the fork server does its imports while we do ours
-        # Where pandas is installed, Arrow imports it on first use, which would cost each new child half a second.
-        multiprocessing.set_forkserver_preload(["app.services", "pandas"])
+        multiprocessing.set_forkserver_preload(["app.preloading"])
         multiprocessing.forkserver.ensure_running()
 
 

@@ -67,6 +67,8 @@ def test_what_is_in_doubt_is_declined(text):
         "[ [1, 20],\n[3.5, 0] ]\n",
         '{"points": [[1], [2]], "points": [[3]]}',
         '{"a\\"points": [[1]], "points": [[2]]}',
+        '{"dataset": [[1]], "points": [[2]]}',
+        '{"dataset": [[1, 2]]}',
         '{"points": [{"points": [[1]], "x": 2}]}',
     ],
 )

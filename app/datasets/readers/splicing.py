@@ -12,7 +12,7 @@ from app.datasets.readers.scanning import json_numbers
 # It stands in for the list. No client can know it, so where it turns up is where the list was.
 _MARK = secrets.token_hex(16)
 _QUOTED_MARK = f'"{_MARK}"'.encode()
-_POINTS = re.compile(rb'"points"\s*:\s*(?=\[\s*\[)')
+_POINTS = re.compile(rb'"(?:points|dataset)"\s*:\s*(?=\[\s*\[)')
 _BARE_POINTS = re.compile(rb"\s*(?=\[\s*\[)")
 _TENSOR = re.compile(rb'"data"\s*:\s*(?=\[)')
 _ANY = 2**62
@@ -49,6 +49,8 @@ def with_points(text: bytes | memoryview, most: int = _ANY, spare: int = _ANY) -
     document, points = _cut(text, _BARE_POINTS.match(text) or _POINTS.search(text, 0, spare), most, spare)
     if not isinstance(document, dict):
         return Spliced({"points": points}, points.size) if document == _MARK else None
+    if document.get("dataset") == _MARK and not document.keys() & {"points", "records"}:
+        document["dataset"] = {"points": _MARK}
     return _put(document, document, "points", points) or _put(document, document.get("dataset"), "points", points)
 
 
