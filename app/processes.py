@@ -45,12 +45,16 @@ class OutOfMemory(Crashed):
 class Line:
     """A child's end of the conversation, for the function that it runs."""
 
-    def __init__(self, pipe: Connection, stop: Any) -> None:
-        self._pipe, self._stop = pipe, stop
+    def __init__(self, pipe: Connection, stop: Any, share: Any) -> None:
+        self._pipe, self._stop, self._share = pipe, stop, share
         self._lock = threading.Lock()
 
     def should_stop(self) -> bool:
         return bool(self._stop.value)
+
+    def threads(self) -> int:
+        """How many this child may use just now: idle children lend their cores to the busy ones."""
+        return 1 if self._share is None else int(self._share.value)
 
     def send(self, message: object, kind: str = "note") -> None:
         with self._lock:
@@ -64,7 +68,7 @@ def _die_with_parent() -> None:
     os._exit(1)
 
 
-def _serve(pipe: Connection, stop: Any, warm: Callable[[], None], niceness: int) -> None:
+def _serve(pipe: Connection, stop: Any, share: Any, warm: Callable[[], None], niceness: int) -> None:
     # Ctrl-C and service managers signal the whole group; the parent decides what becomes of running work.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -72,7 +76,7 @@ def _serve(pipe: Connection, stop: Any, warm: Callable[[], None], niceness: int)
     os.nice(niceness)
     logs.configure("warning")
     warm()
-    line = Line(pipe, stop)
+    line = Line(pipe, stop, share)
     line.send(None, "result")
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
@@ -89,11 +93,11 @@ def _serve(pipe: Connection, stop: Any, warm: Callable[[], None], niceness: int)
 
 
 class Child:
-    def __init__(self, warm: Callable[[], None], memory_limit: int, niceness: int) -> None:
+    def __init__(self, warm: Callable[[], None], memory_limit: int, niceness: int, share: Any = None) -> None:
         self._memory_limit = memory_limit
         self._stop = CONTEXT.RawValue("b", 0)
         self._pipe, theirs = CONTEXT.Pipe()
-        self._process = CONTEXT.Process(target=_serve, args=(theirs, self._stop, warm, niceness))
+        self._process = CONTEXT.Process(target=_serve, args=(theirs, self._stop, share, warm, niceness))
         self._process.start()
         theirs.close()
         self._killed = False
@@ -163,7 +167,8 @@ class Children:
     """A fixed number of children. One that dies is replaced in the background."""
 
     def __init__(self, count: int, warm: Callable[[], None], memory_limit: int, niceness: int) -> None:
-        self._arguments = warm, memory_limit, niceness
+        self._share, self._busy = CONTEXT.RawValue("i", 1), 0
+        self._arguments = warm, memory_limit, niceness, self._share
         self._idle: queue.LifoQueue[Child] = queue.LifoQueue()
         self._all: set[Child] = set()
         self._warm: set[Child] = set()
@@ -218,14 +223,21 @@ class Children:
         for child in dead:
             self._replace(child)
 
+    def _count_busy(self, change: int) -> None:
+        with self._idle.mutex:
+            self._busy += change
+            self._share.value = max(1, min(self._count, os.cpu_count() or 1) // max(1, self._busy))
+
     @contextlib.contextmanager
     def take(self) -> Iterator[Child]:
         """Wait for a warm, idle child."""
         while not (child := self._idle.get()).alive:
             self._replace(child)
+        self._count_busy(+1)
         try:
             yield child
         finally:
+            self._count_busy(-1)
             self._give_back(child)
 
     def close(self) -> None:

@@ -26,10 +26,10 @@ def train(
     """The classifier, and the sum of its planes' objectives."""
     points, classes = as_points(points), int(codes.max()) + 1
 
-    def solve(chosen: Any, signs: Any, weights: Any) -> Any:
+    def solve(_: int, chosen: Any, signs: Any, weights: Any) -> Any:
         return proven(solver.soft_margin(chosen, signs, 1.0, weights, kernel, tolerance))
 
-    planes = list(train_planes(points, codes, np.ones(len(codes)), classes, strategy, solve))
+    planes = train_planes(points, codes, np.ones(len(codes)), classes, strategy, kernel, solve)
     return Classifier.of(planes, points, classes, strategy, kernel), sum(plane.fit.primal for plane in planes)
 
 

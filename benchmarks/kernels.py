@@ -13,7 +13,7 @@ import solver
 from benchmarks.data import Sets
 from benchmarks.linear import proven
 from benchmarks.race import ACCURACY, Peer, Table
-from solver.kernels.products import KernelRows, quickest_form
+from solver.kernels.products import KernelRows
 from solver.rows import as_points
 
 TOLERANCES = [0.1, 0.03, 0.01, 0.003, 1e-3, 3e-4, 1e-4, 1e-5]
@@ -31,12 +31,12 @@ def machines(points: Any) -> Iterator[tuple[str, Callable[..., Any], Any]]:
 
 def rbf_peers(points: Any, signs: Any, c: float, kernel: solver.Rbf) -> Iterator[Peer]:
     optimum = proven(solver.soft_margin(points, signs, c, kernel=kernel, tolerance=ACCURACY / 50)).primal
-    rows = KernelRows(kernel, *quickest_form(as_points(points))[:2])
+    rows = KernelRows(kernel, as_points(points))
 
     def error(model: Any) -> float:
         factors = np.ravel(model.dual_coef_.toarray() if scipy.sparse.issparse(model.dual_coef_) else model.dual_coef_)
         support, factors = model.support_.astype(np.int64), factors.astype(float)
-        scores = rows.sums(support, factors, rows) + factors.sum()
+        scores = rows.sums(support, factors, rows.whole) + factors.sum()
         loss = np.maximum(0, 1 - signs * (scores + model.intercept_[0])).sum()
         return float(factors @ scores[support] / 2 + c * loss) / optimum - 1
 

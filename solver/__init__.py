@@ -8,6 +8,7 @@ from solver.margins import hard_margin, soft_margin
 from solver.perceptron import perceptron
 from solver.portrait import portrait
 from solver.result import Bounds, MarginFit, Outcome
+from solver.sharing import threads
 
 __all__ = [
     "Bounds",
@@ -26,4 +27,5 @@ __all__ = [
     "perceptron",
     "portrait",
     "soft_margin",
+    "threads",
 ]

@@ -12,7 +12,7 @@ Matrix: TypeAlias = NDArray[np.float64]
 Index: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
 Points: TypeAlias = Any  # a float64 Matrix, or a SciPy CSR array with sorted columns and no duplicates
-PointsLike: TypeAlias = Any  # anything that NumPy or SciPy can make into Points
+PointsLike: TypeAlias = Any  # anything that NumPy or SciPy can make into Points, or `Rows`
 
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -20,7 +20,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
 COMPILE_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-IN_ORDER = COMPILE_OPTIONS | {"fastmath": {"contract"}}
+INLINED = COMPILE_OPTIONS | {"forceinline": True}
 
 
 def compiled(function: Function) -> Function:
@@ -28,9 +28,9 @@ def compiled(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, **COMPILE_OPTIONS)(function))
 
 
-def compiled_in_order(function: Function) -> Function:
-    """As `compiled`, for code that depends on how each sum is rounded."""
-    return cast(Function, numba.njit(cache=True, nogil=True, **IN_ORDER)(function))
+def inlined(function: Function) -> Function:
+    """As `compiled`, for a part of another compiled function."""
+    return cast(Function, numba.njit(**INLINED)(function))
 
 
 def as_dense(points: Points) -> Matrix:

@@ -8,10 +8,15 @@ import numpy as np
 import scipy.sparse
 
 from solver.arrays import Index, Matrix, Points, Vector, as_dense
+from solver.kernels.forms import quickest_form
 from solver.kernels.functions import Kernel, Rbf
-from solver.kernels.products import Form, KernelRows, in_form, quickest_form
+from solver.kernels.products import KernelRows
+from solver.kernels.tiles import Columns
+from solver.lanes import padded_lines
 from solver.multiclass import Strategy, class_scores, contests
 from solver.result import MarginFit
+from solver.rows import Rows
+from solver.sharing import shared
 
 _BATCH_CELLS = 2**19
 
@@ -32,24 +37,27 @@ class Contest:
 
 
 def train_planes(
-    points: Points, codes: Index, weights: Vector, classes: int, strategy: Strategy,
-    solve: Callable[[Points, Vector, Vector], MarginFit],
-) -> Iterator[Contest]:  # fmt: skip
-    """`solve` takes points, signs and weights. Rows of weight 0 take no part."""
-    used = np.flatnonzero(weights)
-    order = used[np.argsort(codes[used], kind="stable")]
-    members = np.split(order, np.searchsorted(codes[order], np.arange(1, classes))) if classes > 2 else []
-    everything = None
-    for positive, negative in contests(classes, strategy):
-        if negative is not None and classes > 2:
+    points: Points, codes: Index, weights: Vector, classes: int, strategy: Strategy, kernel: Kernel | None,
+    solve: Callable[[int, Rows, Vector, Vector], MarginFit],
+) -> list[Contest]:  # fmt: skip
+    """`solve` takes a plane's number, rows, signs and weights, perhaps in several threads. Weight 0 takes no part."""
+    used, sides = np.flatnonzero(weights), contests(classes, strategy)
+    paired = classes > 2 and strategy == "one_vs_one"
+    if kernel is not None and classes > 2:  # converted once, and not for every plane
+        points = quickest_form(points).holding(points)
+    everything = Rows(points if paired or len(used) == len(weights) else points[used])
+    order = used[np.argsort(codes[used], kind="stable")] if paired else used[:0]
+    members = np.split(order, np.searchsorted(codes[order], np.arange(1, classes)))
+
+    def contest(number: int) -> Contest:
+        (positive, negative), rows, chosen = sides[number], used, everything
+        if negative is not None and paired:
             rows = np.sort(np.concatenate([members[positive], members[negative]]))
-            chosen = points[rows]
-        else:
-            if everything is None:
-                everything = points if len(used) == len(weights) else points[used]
-            rows, chosen = used, everything
+            chosen = everything.take(rows)
         signs = np.where(codes[rows] == positive, 1.0, -1.0)
-        yield Contest(positive, negative, rows, signs, solve(chosen, signs, weights[rows]))
+        return Contest(positive, negative, rows, signs, solve(number, chosen, signs, weights[rows]))
+
+    return shared(contest, range(len(sides)))
 
 
 @dataclass(frozen=True)
@@ -86,29 +94,30 @@ class Classifier:
     @cached_property
     def _expansion(self) -> tuple[KernelRows, Vector | None, Index, Index]:
         assert self.kernel is not None
-        support, form, _ = quickest_form(self.support)
-        origin = support.mean(axis=0) if form is Form.DENSE and isinstance(self.kernel, Rbf) else None
-        rows = KernelRows(self.kernel, support if origin is None else support - origin, form)
+        assert self.support is not None
+        form = quickest_form(self.support)
+        origin = self.support.mean(axis=0) if form.places is None and isinstance(self.kernel, Rbf) else None
+        rows = KernelRows(self.kernel, self.support if origin is None else as_dense(self.support) - origin, form)
         return rows, origin, self.factors.indices.astype(np.int64), self.factors.indptr.astype(np.int64)
 
-    def kernel_rows(self, points: Points) -> tuple[KernelRows, KernelRows]:
+    def kernel_sides(self, points: Points) -> tuple[KernelRows, Columns]:
         """The support rows and these points, as the two sides of the kernel's matrix."""
         support, origin, _, _ = self._expansion
-        points = in_form(points, support.form)
-        return support, KernelRows(support.kernel, points if origin is None else points - origin, support.form)
+        points = points if origin is None else as_dense(points) - origin
+        return support, KernelRows(support.kernel, points, support.form).whole
 
     def plane_scores(self, points: Points) -> Matrix:
         """(planes, n), for points as `as_points` gives them."""
         if self.kernel is None:
             dense = isinstance(points, np.ndarray)
             scores = self.factors @ points.T if dense else as_dense(points @ self._by_column).T
-        else:
-            scores = np.zeros((len(self.intercepts), points.shape[0]))
-            if self.factors.nnz:
-                (support, queries), (_, _, planes, starts) = self.kernel_rows(points), self._expansion
-                support.spread(np.arange(support.count), queries, self.factors.data, planes, starts, scores)
-        scores += self.intercepts[:, None]
-        return np.asarray(scores)
+            scores += self.intercepts[:, None]
+            return np.asarray(scores)
+        sums = padded_lines(len(self.intercepts), points.shape[0], np.float64)
+        if self.factors.nnz:
+            (support, queries), (_, _, planes, starts) = self.kernel_sides(points), self._expansion
+            support.spread(support.rows.all, queries, self.factors.data, planes, starts, sums)
+        return np.asarray(sums[:, : points.shape[0]] + self.intercepts[:, None])
 
     @cached_property
     def _by_column(self) -> Matrix:

@@ -16,19 +16,36 @@ from solver.result import Bounds
 
 @compiled
 def balanced(multipliers: Vector, signs: Vector, limits: Vector) -> Vector:
-    """Make α feasible: clip it to the box, then shrink the heavier side until both sum alike."""
+    """Make α feasible: clip it to the box, then make both sides sum alike.
+
+    Near the optimum, moving free rows costs next to nothing. If they have no room for that, the heavier side shrinks.
+    """
     alpha = np.empty(len(signs))
-    positive = negative = 0.0
+    positive = negative = room = 0.0
     for row in range(len(signs)):
         alpha[row] = min(multipliers[row], limits[row]) if multipliers[row] > 0 else 0.0
         positive += alpha[row] if signs[row] > 0 else 0.0
         negative += alpha[row] if signs[row] < 0 else 0.0
-    # Shrinking by mere rounding would only take rows off their limits.
+        room += min(alpha[row], limits[row] - alpha[row])
+    # Mending mere rounding would only blur exact digits.
     if abs(positive - negative) > 4e-16 * positive:
-        heavier, factor = (1.0, negative / positive) if positive > negative else (-1.0, positive / negative)
-        for row in range(len(signs)):
-            alpha[row] *= factor if signs[row] == heavier else 1.0
+        if abs(positive - negative) < room / 2:
+            for row in range(len(signs)):
+                alpha[row] -= signs[row] * ((positive - negative) / room) * min(alpha[row], limits[row] - alpha[row])
+        else:
+            heavier, factor = (1.0, negative / positive) if positive > negative else (-1.0, positive / negative)
+            for row in range(len(signs)):
+                alpha[row] *= factor if signs[row] == heavier else 1.0
     return alpha
+
+
+def excess_margin(limits: Vector, tolerance: float) -> float:
+    """By how much a method should overshoot the margins of 1.
+
+    A free row that is left short of its margin by r adds C·r to the gap, and one left beyond it only α·r. So with a
+    large C it pays to aim beyond. That adds at most excess·Σα ≤ 2·excess·primal.
+    """
+    return 0.0 if np.isinf(limits[0]) else min(tolerance, 0.01) / 4
 
 
 def best_intercept(scores: Vector, signs: Vector, limits: Vector) -> float:

@@ -88,8 +88,8 @@ class _Margin(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         strategy: Strategy = self.multiclass or (
             "one_vs_one" if kernel or self._prefers_pairs(points) else "one_vs_rest"
         )
-        planes = list(
-            train_planes(points, codes, weights, count, strategy, lambda x, s, w: self._solve(x, s, w, kernel, budget))
+        planes = train_planes(
+            points, codes, weights, count, strategy, kernel, lambda _, x, s, w: self._solve(x, s, w, kernel, budget)
         )
         for plane in planes:
             if plane.fit.outcome is Outcome.NOT_SEPARABLE:

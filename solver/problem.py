@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike
 
-from solver.arrays import Index, Points, PointsLike, Vector
+from solver.arrays import Index, PointsLike, Vector
 from solver.errors import require
 from solver.result import MarginFit
-from solver.rows import Rows, as_points, centred
+from solver.rows import Rows, as_rows
 
 
 @dataclass(frozen=True)
@@ -54,15 +54,16 @@ def checked_weights(weights: ArrayLike, count: int) -> Vector:
     return given
 
 
-def _without_empty_columns(points: Points) -> tuple[Points, Index | None]:
+def _without_empty_columns(rows: Rows) -> tuple[Rows, Index | None]:
     """Hashed features leave most columns empty, and each would cost time in every step."""
-    if isinstance(points, np.ndarray) or not 0 < points.nnz < 2 * points.shape[1]:
-        return points, None
-    used = np.zeros(points.shape[1], dtype=bool)
+    if rows.dense or not 0 < rows.entries < 2 * rows.width:
+        return rows, None
+    points, used = rows.points, np.zeros(rows.width, dtype=bool)
     used[points.indices] = True
-    columns = np.flatnonzero(used)
-    indices = np.searchsorted(columns, points.indices).astype(np.int32)
-    return scipy.sparse.csr_array((points.data, indices, points.indptr), (points.shape[0], len(columns))), columns
+    columns, places = np.flatnonzero(used), np.empty(rows.width, np.int32)
+    places[columns] = np.arange(len(columns))
+    parts = points.data, places[points.indices], points.indptr
+    return Rows(scipy.sparse.csr_array(parts, (rows.count, len(columns)))), columns
 
 
 def pose(
@@ -75,8 +76,8 @@ def pose(
     compact: bool = True,
 ) -> Problem:
     """Check the arguments. `centre` is for methods whose answer does not depend on the origin."""
-    matrix = as_points(points)
-    count, width = matrix.shape
+    rows = as_rows(points)
+    count, width = rows.count, rows.width
     sides = _one_a_row("signs", signs, count)
     require((np.abs(sides) == 1).all(), "Every sign must be +1 or -1.")
     limits, kept_rows = np.full(count, float(c)), None
@@ -84,11 +85,10 @@ def pose(
         given = checked_weights(weights, count)
         if not given.all():
             kept_rows = np.flatnonzero(given)
-            matrix, sides, given = matrix[kept_rows], sides[kept_rows], given[kept_rows]
+            rows, sides, given = rows.take(kept_rows), sides[kept_rows], given[kept_rows]
         limits = c * given
     require(abs(sides.sum()) < len(sides), "Both signs must occur among the rows that have weight.")
-    matrix, kept_columns = _without_empty_columns(matrix) if compact else (matrix, None)
-    rows = Rows(matrix)
-    mean, _ = rows.moments  # also finds values that are not finite
-    rows, origin = centred(rows) if centre else (rows, np.zeros_like(mean))
+    rows, kept_columns = _without_empty_columns(rows) if compact else (rows, None)
+    rows.check()
+    rows, origin = (centre and rows.centred) or (rows, np.zeros(rows.width))
     return Problem(rows, sides, limits, origin, kept_rows, kept_columns, width)

@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from solver.arrays import COMPILE_OPTIONS, Index, Matrix, Points, PointsLike, Vector, as_dense, compiled
+from solver.arrays import INLINED, Index, Matrix, Points, PointsLike, Vector, as_dense, compiled
 from solver.errors import InvalidProblem, require
 
 # What compiled code receives: a matrix, or CSR's (values, columns, starts).
@@ -19,6 +19,7 @@ Raw: TypeAlias = Any
 # Squares of values, summed over rows and columns, must stay finite.
 LARGEST_VALUE = 1e100
 _LEAST_SQUARE = 1e-290
+_SAMPLE = 256
 
 
 def _dense_dot(raw: Raw, row: int, vector: Vector) -> float:
@@ -92,7 +93,7 @@ def by_storage(dense: Any, sparse: Any) -> Any:
     def choose(raw: Any, *_: Any) -> Any:
         return dense if isinstance(raw, types.Array) else sparse
 
-    overload(dense, jit_options={**COMPILE_OPTIONS, "forceinline": True}, strict=False)(choose)
+    overload(dense, jit_options=INLINED, strict=False)(choose)
     return dense
 
 
@@ -105,14 +106,14 @@ squared_distance = by_storage(_dense_distance, _sparse_distance)
 @compiled
 def _times(raw: Raw, rows: Index, vector: Vector, out: Vector) -> None:
     for place in range(len(rows)):
-        out[place] = row_dot(raw, rows[place], vector)
+        out[place] = row_dot(raw, np.uint64(rows[place]), vector)
 
 
 @compiled
 def _combine(raw: Raw, rows: Index, factors: Vector, out: Vector) -> None:
     for place in range(len(rows)):
         if factors[place] != 0:
-            add_row(raw, rows[place], factors[place], out)
+            add_row(raw, np.uint64(rows[place]), factors[place], out)
 
 
 @compiled
@@ -122,15 +123,22 @@ def _squares(raw: Raw, out: Vector) -> None:
 
 
 @compiled
+def _about(raw: Raw, centre: Vector, centre_square: float, squares: Vector, along: Vector, distances: Vector) -> None:
+    for row in range(len(squares)):
+        squares[row], along[row] = row_square(raw, row), row_dot(raw, row, centre)
+        distances[row] = max(squares[row] - 2 * along[row] + centre_square, 0.0)
+
+
+@compiled
 def _square(value: float) -> float:
     """Never 0 for a value that is not, so that no column passes for constant through underflow."""
     return value * value + (_LEAST_SQUARE if value != 0 else 0.0)
 
 
 @compiled
-def _dense_moments(raw: Raw, weights: Vector, shift: Vector, sums: Vector, squares: Vector) -> None:
-    for row in range(raw.shape[0]):
-        weight = weights[row]
+def _dense_moments(raw: Raw, step: int, weights: Vector, shift: Vector, sums: Vector, squares: Vector) -> None:
+    for place, weight in enumerate(weights):
+        row = place * step
         for column in range(raw.shape[1]):
             value = raw[row, column] - shift[column]
             sums[column] += weight * value
@@ -138,11 +146,11 @@ def _dense_moments(raw: Raw, weights: Vector, shift: Vector, sums: Vector, squar
 
 
 @compiled
-def _sparse_moments(raw: Raw, weights: Vector, shift: Vector, sums: Vector, squares: Vector) -> None:
+def _sparse_moments(raw: Raw, step: int, weights: Vector, shift: Vector, sums: Vector, squares: Vector) -> None:
     values, columns, starts = raw
     present, total = np.zeros(len(shift)), 0.0
-    for row in range(len(weights)):
-        weight = weights[row]
+    for place, weight in enumerate(weights):
+        row = place * step
         total += weight
         for entry in range(starts[row], starts[row + 1]):
             column = columns[entry]
@@ -167,6 +175,14 @@ def _sparse_outer(raw: Raw, rows: Index, factors: Vector, lower: Matrix) -> None
                 line[columns[other]] += scaled * values[other]
 
 
+def _share_a_column(raw: Raw) -> bool:
+    """Whether some column has an entry in each of the first few sparse rows."""
+    _, columns, starts = raw
+    count = min(len(starts) - 1, 16)
+    used = np.sort(columns[: starts[count]])
+    return bool((used[count - 1 :] == used[: max(0, len(used) - count + 1)]).any())
+
+
 def _frozen(array: NDArray[Any], dtype: type) -> NDArray[Any]:
     """One type for compiled code, whether or not the caller's array is writable."""
     view: NDArray[Any] = np.ascontiguousarray(array).view(dtype)
@@ -187,6 +203,8 @@ def raw_form(points: Points) -> Raw:
 
 def as_points(points: PointsLike) -> Points:
     """Convert to a float64 matrix or canonical CSR, without copying what is one already."""
+    if isinstance(points, Rows):
+        return points.points
     try:
         if not scipy.sparse.issparse(points):
             converted: Points = np.asarray(points, dtype=np.float64, order="C")
@@ -199,6 +217,21 @@ def as_points(points: PointsLike) -> Points:
         raise InvalidProblem(f"points must be a matrix of numbers: {error}") from error
     require(converted.ndim == 2 and min(converted.shape) > 0, f"points must be (n, d), not {converted.shape}.")
     return converted
+
+
+@compiled
+def _count_columns(columns: NDArray[np.uint32], counts: Index) -> None:
+    for column in columns:
+        counts[column] += 1
+
+
+def column_counts(points: Points) -> Index:
+    """How many rows use each column."""
+    if isinstance(points, np.ndarray):
+        return np.asarray(np.count_nonzero(points, axis=0))
+    counts = np.zeros(points.shape[1], np.int64)
+    _count_columns(raw_form(points)[1], counts)
+    return counts
 
 
 @compiled
@@ -247,23 +280,67 @@ class Rows:
     def moments(self) -> tuple[Vector, Vector]:
         return self.weighted_moments(np.ones(self.count))
 
-    def weighted_moments(self, weights: Vector) -> tuple[Vector, Vector]:
+    def weighted_moments(self, weights: Vector, step: int = 1) -> tuple[Vector, Vector]:
         """Each column's mean and population standard deviation, which is exactly 0 for a constant column.
 
-        Sums are taken about one of the rows, so that an offset costs no digits.
+        Sums are taken about one of the rows, so that an offset costs no digits. The weights are of every `step`th row.
         """
         heaviest = int(weights.argmax())
         weights = weights / weights[heaviest]
-        shift = np.array(self.block(slice(heaviest, heaviest + 1))[0])
+        shift = self.combine(np.ones(1), np.array([heaviest * step]))
         sums, squares = np.zeros(self.width), np.zeros(self.width)
-        (_dense_moments if self.dense else _sparse_moments)(self.raw, weights, shift, sums, squares)
+        (_dense_moments if self.dense else _sparse_moments)(self.raw, step, weights, shift, sums, squares)
         sound = (squares <= 4 * self.count * LARGEST_VALUE**2) & (np.abs(shift) <= LARGEST_VALUE)
         require(sound.all(), f"Column {sound.argmin()} holds a value that is not finite, or is beyond ±1e100.")
         total = weights.sum()
         return shift + sums / total, np.sqrt(np.maximum(squares / total - (sums / total) ** 2, 0))
 
+    @cached_property
+    def _sample(self) -> Index:
+        return np.arange(0, self.count, max(1, self.count // _SAMPLE))
+
+    @cached_property
+    def centre(self) -> Vector:
+        """Near the mean, for uses in which any point would be right."""
+        return self.combine(np.full(len(self._sample), 1 / len(self._sample)), self._sample)
+
+    @cached_property
+    @np.errstate(over="ignore", invalid="ignore")
+    def about_centre(self) -> tuple[Vector, Vector]:
+        """x_i·centre and ‖x_i − centre‖² for every row."""
+        self.squares, along, distances = np.empty(self.count), np.empty(self.count), np.empty(self.count)
+        _about(self.raw, self.centre, float(self.centre @ self.centre), self.squares, along, distances)
+        return along, distances
+
+    @cached_property
+    def radius(self) -> float:
+        """The rows' root mean square distance from the centre."""
+        return float(np.sqrt(self.about_centre[1].mean()))
+
+    def check(self) -> None:
+        """Raise `InvalidProblem` for a value that is not finite or is too large."""
+        if not (self.about_centre and self.squares.max() <= LARGEST_VALUE**2):
+            self.moments = self.weighted_moments(np.ones(self.count))
+
+    @cached_property
+    def may_have_offsets(self) -> bool:
+        """Whether any column may be far from 0 for its spread. A sample rules that out for most data."""
+        if not self.dense and not _share_a_column(self.raw):
+            return False
+        mean, spread = self.weighted_moments(np.ones(len(self._sample)), max(1, self.count // _SAMPLE))
+        return bool((np.abs(mean) > 8 * spread).any())
+
+    @cached_property
+    def constant(self) -> Index:
+        """The columns that have the same value in every row, though perhaps not those in which it is 0."""
+        return np.flatnonzero(self.moments[1] == 0) if self.may_have_offsets else self.all[:0]
+
+    @cached_property
+    def centred(self) -> tuple["Rows", Vector] | None:
+        return _centred(self) if self.may_have_offsets else None
+
     def take(self, rows: Index) -> "Rows":
-        return Rows(self.points[rows])
+        return Rows(self.points.take(rows, axis=0) if self.dense else self.points[rows])
 
     def block(self, rows: Index | slice) -> Matrix:
         return as_dense(self.points[rows])
@@ -300,8 +377,13 @@ class Rows:
             scipy.linalg.blas.dsyrk(sign, block.T, beta=1.0, c=lower.T, overwrite_c=True)
 
 
-def centred(rows: Rows) -> tuple[Rows, Vector]:
-    """Return the rows less an origin, and that origin.
+def as_rows(points: PointsLike) -> Rows:
+    """`Rows` pass as they are, so that what is known of them is shared among the problems that they pose."""
+    return points if isinstance(points, Rows) else Rows(as_points(points))
+
+
+def _centred(rows: Rows) -> tuple[Rows, Vector] | None:
+    """The rows less an origin, and that origin; or None if they are as well left alone.
 
     Inner products of values near 1e9 say nothing of their differences. Only columns far from 0 for their
     spread are moved, so most data needs no copy; of sparse data only columns without zeros, so it stays sparse.
@@ -313,14 +395,14 @@ def centred(rows: Rows) -> tuple[Rows, Vector]:
         far &= varies | (np.abs(mean) > 32 * np.median(spread[varies]))
     points = rows.points
     if far.any() and not isinstance(points, np.ndarray):
-        far &= np.bincount(points.indices, minlength=rows.width) == rows.count
+        far &= column_counts(points) == rows.count
     origin = np.where(far, mean, 0.0)
     if not far.any():
-        return rows, origin
+        return None
     if isinstance(points, np.ndarray):
         moved = Rows(points - origin)
     else:
         values = points.data - origin[points.indices]
         moved = Rows(scipy.sparse.csr_array((values, points.indices, points.indptr), shape=points.shape))
-    moved.moments = mean - origin, spread
+    moved.moments, moved.may_have_offsets = (mean - origin, spread), True
     return moved, origin

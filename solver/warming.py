@@ -6,21 +6,22 @@ from functools import partial
 import numpy as np
 import scipy.sparse
 
-from solver.arrays import Points, Vector
+from solver.arrays import Vector
 from solver.classifier import Classifier, train_planes
 from solver.grouping import leader
 from solver.grouping.nearest import Nearest
 from solver.kernels.cache import CachedLines
 from solver.kernels.functions import Rbf
-from solver.kernels.products import Form, KernelRows
+from solver.kernels.products import KernelRows
 from solver.linear.descent import coordinate_descent
 from solver.linear.newton import newton
 from solver.margins import hard_margin, soft_margin
 from solver.perceptron import perceptron
 from solver.problem import pose
 from solver.result import MarginFit
+from solver.rows import Rows
 
-_SHAPES = (3, 1.0), (100, 0.1), (2000, 0.002)  # widths and densities that lead to each of the kernels' forms
+_SHAPES = (3, 1.0), (2000, 0.002)  # widths and densities that lead to each of the kernels' forms
 
 
 def warm_linear() -> None:
@@ -40,21 +41,22 @@ def warm_the_rest() -> None:
     signs, codes = np.resize([1.0, -1.0], 200), np.arange(200) % 3
     tables = [random.random((200, width)) * (random.random((200, width)) < share) for width, share in _SHAPES]
 
-    def solve(kernel: Rbf, points: Points, signs: Vector, weights: Vector) -> MarginFit:
-        return soft_margin(points, signs, 1.0, weights, kernel)
+    def solve(kernel: Rbf, _: int, rows: Rows, signs: Vector, weights: Vector) -> MarginFit:
+        return soft_margin(rows, signs, 1.0, weights, kernel)
 
     for points in tables:
         for kernel in (Rbf(1.0), Rbf(1e6)):  # the first runs in float32, and the second cannot
-            planes = list(train_planes(points, codes, np.ones(200), 3, "one_vs_one", partial(solve, kernel)))
+            planes = train_planes(points, codes, np.ones(200), 3, "one_vs_one", kernel, partial(solve, kernel))
             Classifier.of(planes, points, 3, "one_vs_one", kernel).scores(points)
     for points in (tables[0].round(), scipy.sparse.csr_array(tables[0].round())):
         hard_margin(points, signs, Rbf(1.0))
         hard_margin(points, signs, algorithm="projected_gradient")
         perceptron(points, signs, max_passes=1)
         Nearest(leader(points, 0.0).references).to(points / 2)
-    for rows in (KernelRows(Rbf(1.0), tables[0], Form.DENSE), KernelRows(Rbf(1.0), tables[0], Form.DENSE).in_single()):
-        lines, chosen = CachedLines(rows, 1.0, 200), np.arange(2)
-        lines.add(chosen, np.ones(2), np.zeros(200))
+    wide = KernelRows(Rbf(1.0), random.random((4, 1000)))
+    for rows in (wide, wide.in_single()):
+        lines, chosen = CachedLines(rows, np.arange(4), 4), np.arange(2)
+        lines.add(chosen, np.ones(2), np.zeros(4))
         lines.gram(chosen)
 
 

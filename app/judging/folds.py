@@ -98,12 +98,14 @@ def cross_validate(request: "Supervised", dataset: Dataset, run: "Run") -> Trial
     held_out, notes = split(request, dataset)
     trials = Trials(len(held_out), notes)
     run.stage.update(stage="validating", fits_done=0, fits=len(held_out))
-    for held in held_out:
-        scores, _ = Fold(request, dataset, held).score(request, run, _FOLD_TOLERANCE)
+
+    def score(run: "Run", held: Index) -> Matrix | None:
+        return None if run.budget.ran_out else Fold(request, dataset, held).score(request, run, _FOLD_TOLERANCE)[0]
+
+    for held, scores in zip(held_out, run.side_by_side(dataset, score, held_out), strict=True):
         if scores is not None:
             trials.rows.append(held)
             trials.scores.append(scores)
         elif run.budget.ran_out:
             trials.cut_short = True
-            break
     return trials

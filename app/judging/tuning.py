@@ -3,7 +3,8 @@
 import itertools
 import math
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, TypeVar, cast
+from functools import partial
+from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -40,6 +41,19 @@ class _Runner:
     folds: int = 0
 
 
+_Task: TypeAlias = tuple[Index, list[_Runner]]  # the rows held out, and runners that differ only in c
+
+
+@dataclass(frozen=True)
+class _Standing:
+    """How a runner stands with one more fold. `predicted` is of the earlier folds' rows and then this one's."""
+
+    runner: _Runner
+    scores: Matrix
+    predicted: Index
+    score: float
+
+
 class _Race:
     def __init__(self, request: "SoftMargin", grid: Grid, dataset: Dataset, run: "Run") -> None:
         assert dataset.labels is not None
@@ -55,42 +69,45 @@ class _Race:
         gammas: list[float | None] = [*dict.fromkeys(grid.gamma or factors)] or [None]
         order = sorted(scales, key=lambda scale: (scale == "standard") != dataset.layout.table)
         self.everyone = [_Runner(*choice) for choice in itertools.product(order, gammas, values)]
-        self.running = list(self.everyone)
+        self.running, self.in_time = list(self.everyone), True
 
     def request_for(self, runner: _Runner, unit: float) -> "SoftMargin":
         """`unit` is gamma's default on the points in hand."""
         request = self._request.model_copy(update={"c": runner.c, "scale": runner.scale})
         return request if runner.gamma is None else request.with_gamma(runner.gamma * (1 if self._grid.gamma else unit))
 
-    def _behind(self, runner: _Runner, leader: _Runner) -> bool:
+    def _behind(self, rows: Index, standing: _Standing, leader: _Standing) -> bool:
         """Whether the gap is well beyond what the rows on which the two disagree could give by chance."""
-        truth, weights = self._codes[self._rows], self._weights[self._rows]
-        shares = _shares(self._grid.metric, truth, weights)
-        differ = (runner.predicted == truth) != (leader.predicted == truth)
-        return bool(leader.score - runner.score > _CLEARLY * np.sqrt(shares[differ] @ shares[differ]))
+        truth = self._codes[rows]
+        shares = _shares(self._grid.metric, truth, self._weights[rows])
+        differ = (standing.predicted == truth) != (leader.predicted == truth)
+        return bool(leader.score - standing.score > _CLEARLY * np.sqrt(shares[differ] @ shares[differ]))
 
-    def _path(self, fold: Fold, unit: float, runners: list[_Runner], done: list[_Runner]) -> bool:
-        """Up through the values of c, each started from the one before. Returns False if time ran out."""
-        planes: list[Contest] = []
-        scores, best = None, runners[0]
+    def _standing(self, rows: Index, runner: _Runner, scores: Matrix) -> _Standing:
+        predicted = np.r_[runner.predicted, winners(scores[0])]
+        score = measure(self._grid.metric, self._codes[rows], predicted, self._weights[rows])
+        return _Standing(runner, scores, predicted, score)
+
+    def _path(self, rivals: list[_Standing], run: "Run", task: _Task) -> tuple[list[_Standing], bool]:
+        """Up through the values of c, each started from the one before. Also returns False if time ran out."""
+        (held, runners), done, planes, scores = task, list[_Standing](), list[Contest](), None
+        if run.budget.ran_out:
+            return done, False
+        fold = Fold(self._request.model_copy(update={"scale": runners[0].scale}), self._dataset, held)
+        unit = default_gamma(fold.data.points, fold.data.weights) if self._grid.gamma_factors else 1.0
+        rows = np.r_[self._rows, held]
         for runner in runners:
             if scores is None or not self._is_hard(planes, runner, runners):
-                scores, planes = fold.score(self.request_for(runner, unit), self._run, _SEARCH_TOLERANCE, planes)
+                scores, planes = fold.score(self.request_for(runner, unit), run, _SEARCH_TOLERANCE, planes)
                 if scores is None:
-                    return False
-            runner.scores.append(scores.astype(np.float32))
-            runner.predicted, runner.folds = np.r_[runner.predicted, winners(scores[0])], runner.folds + 1
-            runner.score = measure(
-                self._grid.metric, self._codes[self._rows], runner.predicted, self._weights[self._rows]
-            )
-            done.append(runner)
-            leader, peak = max(done, key=lambda other: other.score), best.score
+                    return done, False
+            peak = max((standing.score for standing in done), default=-math.inf)
+            done.append(latest := self._standing(rows, runner, scores.astype(np.float32)))
+            leader = max(rivals + done, key=lambda other: other.score)
             # Past its peak, a path does not come back; but at a tiny c, it has not yet left the floor.
-            left_floor = not all(map(_is_at_floor, planes))
-            if runner is not best and runner.score <= peak and left_floor and self._behind(runner, leader):
+            if latest.score <= peak and not all(map(_is_at_floor, planes)) and self._behind(rows, latest, leader):
                 break
-            best = runner if runner.score >= peak else best
-        return True
+        return done, True
 
     def _is_hard(self, planes: list[Contest], runner: _Runner, runners: list[_Runner]) -> bool:
         """Whether no multiplier reached its limit at the c before, in which case a larger c changes nothing."""
@@ -100,22 +117,41 @@ class _Race:
             (plane.fit.multipliers < 0.99 * c * self._weights[plane.rows[plane.fit.rows]]).all() for plane in planes
         )
 
-    def lap(self, held: Index) -> bool:
-        self._rows, done, in_time = np.r_[self._rows, held], list[_Runner](), True
-        for scale, alike in itertools.groupby(self.running, lambda runner: runner.scale):
-            fold = Fold(self._request.model_copy(update={"scale": scale}), self._dataset, held)
-            unit = default_gamma(fold.data.points, fold.data.weights) if self._grid.gamma_factors else 1.0
-            for _, path in itertools.groupby(alike, lambda runner: runner.gamma):
-                in_time = in_time and self._path(fold, unit, list(path), done)
-            if not in_time:
-                break
-        if done and (in_time or done[0].folds == 1):
-            ranked = sorted(done, key=lambda runner: -runner.score)
-            kept = [runner for runner in ranked if not self._behind(runner, ranked[0])][: max(4, len(ranked) // 2)]
-            self.running = [runner for runner in done if runner in kept]
+    def _finish_lap(self, held: Index, came: list[_Standing]) -> None:
+        self._rows = np.r_[self._rows, held]
+        done = [self._standing(self._rows, standing.runner, standing.scores) for standing in came]
+        for standing in done:
+            runner = standing.runner
+            runner.scores.append(standing.scores)
+            runner.predicted, runner.score, runner.folds = standing.predicted, standing.score, runner.folds + 1
+        if self.in_time or done[0].runner.folds == 1:
+            ranked = sorted(done, key=lambda standing: -standing.score)
+            close = [standing.runner for standing in ranked if not self._behind(self._rows, standing, ranked[0])]
+            self.running = [runner for runner in self.running if runner in close[: max(4, len(ranked) // 2)]]
         for runner in self.everyone:
             runner.scores = runner.scores if runner in self.running else []
-        return in_time
+
+    def laps(self, remaining: list[Index]) -> int:
+        """Run the next fold, or the next two if there is only one path. Returns how many were finished in time.
+
+        Paths that run side by side do not see each other, so the result does not depend on the number of threads.
+        """
+        paths = [list(path) for _, path in itertools.groupby(self.running, lambda runner: (runner.scale, runner.gamma))]
+        folds = remaining[: 2 if len(paths) == 1 and len(self._rows) else 1]
+        tasks = [(held, path) for held in folds for path in paths]
+        # The likeliest path goes first in the first lap, as a rival for the others to be measured against.
+        found = [self._path([], self._run, tasks[0])] if len(tasks) > 2 and not len(self._rows) else []
+        path = partial(self._path, found[0][0] if found else [])
+        found += self._run.side_by_side(self._dataset, path, tasks[len(found) :])
+        for lap, held in enumerate(folds):
+            own = found[lap * len(paths) : (lap + 1) * len(paths)]
+            self.in_time = all(in_time for _, in_time in own)
+            came = [standing for path, _ in own for standing in path if standing.runner in self.running]
+            if came:  # else the path ended before those that the fold beside it kept, and this fold is run again
+                self._finish_lap(held, came)
+            if not (came and self.in_time):
+                return lap
+        return len(folds)
 
 
 def _is_at_floor(plane: Contest) -> bool:
@@ -136,11 +172,9 @@ def search(request: Request, grid: Grid, dataset: Dataset, run: "Run") -> tuple[
     race = _Race(request, grid, dataset, replace(run, budget=run.budget.part(_SEARCH_SHARE)))
     run.stage.update(stage="tuning", fits_done=0)
     laps = 0
-    for held in held_out:
+    while laps < len(held_out) and race.in_time:
         run.stage["fits"] = run.stage["fits_done"] + len(race.running) * (len(held_out) - laps)
-        if not race.lap(held):
-            break
-        laps += 1
+        laps += race.laps(held_out[laps:])
     # Of equal scores, the smallest c has the widest band.
     winner = max(race.running, key=lambda runner: (runner.folds, runner.score, -runner.c))
     units = {}

@@ -14,6 +14,7 @@ from app.schema import Json, Label
 from solver import Rbf
 from solver.arrays import Index, Matrix, Points, Vector, as_dense
 from solver.classifier import Classifier, Contest
+from solver.lanes import padded_lines
 from solver.multiclass import contests
 
 if TYPE_CHECKING:
@@ -62,8 +63,8 @@ def _features(model: Model, normal: Vector, prepared: Points, filled: Points, ro
 
 
 def _support_rows(model: Model, classifier: Classifier, factors: Vector, point: Points, count: int) -> Json:
-    used, (support, query), reasons = np.flatnonzero(factors), classifier.kernel_rows(point), model.reasons
-    values = np.zeros((len(used), 1))
+    used, (support, query), reasons = np.flatnonzero(factors), classifier.kernel_sides(point), model.reasons
+    values = padded_lines(len(used), 1, np.float64)
     support.fill(used, query, np.arange(len(used)), values)
     shares, places = factors[used] * (values[:, 0] + isinstance(classifier.kernel, Rbf)), Places(reasons["support_ids"])
     rows = []

@@ -19,7 +19,7 @@ from app.training.methods.base import Run
 from app.training.preparation import UNITS
 from app.web.responses import to_json
 from app.workspace import Workspace
-from solver import Bounds, Budget, InvalidProblem
+from solver import Bounds, Budget, InvalidProblem, threads
 
 _PROGRESS_INTERVAL = 0.1
 
@@ -61,7 +61,8 @@ def train(workspace: Workspace, fields: Json, result: str, line: Line) -> Finish
 
     budget = Budget(request.time_limit, should_stop=line.should_stop, on_progress=note, interval=0.0005)
     try:
-        trained = request.train(store.load(workspace, fields["dataset"]), Run(workspace, budget, stage))
+        with threads(line.threads):
+            trained = request.train(store.load(workspace, fields["dataset"]), Run(workspace, budget, stage))
     except InvalidProblem as error:
         raise Invalid(str(error)) from None
     data = trained.data

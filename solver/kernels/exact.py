@@ -29,8 +29,7 @@ def exact_rounds(
     members, best, idle = free_rows(alpha, limits)[:most_members], -np.inf, 0
 
     def all_scores() -> Vector:
-        support = np.flatnonzero(alpha)
-        return rows.sums(support, (alpha * signs)[support], rows)
+        return rows.scores(alpha * signs)
 
     scores, values = all_scores(), 0
     while idle < _IDLE_ROUNDS and len(members) <= most_members:
@@ -56,7 +55,7 @@ def exact_rounds(
             certificate.offer(alpha, all_scores())
             return True
         change = (local - alpha[chosen]) * sides
-        scores = scores + rows.sums(chosen[change != 0], change[change != 0], rows)
+        scores = scores + rows.sums(chosen[change != 0], change[change != 0], rows.whole)
         alpha[chosen], members = local, pool.members
         values += len(chosen) * (rows.count + len(chosen) ** 2 // 8)
     certificate.offer(alpha, all_scores())

@@ -1,4 +1,4 @@
-"""2^x − 1 for x ≤ 0, as a polynomial that the compiler can vectorise, which the C library's call cannot be.
+"""2^x − 1 for x ≤ 0, as a polynomial on lanes, which the C library's call cannot take.
 
 The RBF kernel is used as K − 1 throughout. Since Σαy = 0 that changes no score, and with a tiny gamma it keeps the
 digits that K itself, being nearly 1, would lose.
@@ -8,10 +8,10 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import types
 from numba.extending import overload
 
-from solver.arrays import IN_ORDER
+from solver.arrays import INLINED
+from solver.lanes import larger, low_bits_as_exponent
 
 
 def _coefficients(real: Any, degree: int) -> tuple[Any, ...]:
@@ -21,31 +21,28 @@ def _coefficients(real: Any, degree: int) -> tuple[Any, ...]:
     return tuple(real(value) for value in short.convert(kind=np.polynomial.Polynomial).coef[::-1])
 
 
-def exp2m1(x: float) -> float:
-    return math.expm1(x * math.log(2))
+def exp2m1(x: Any) -> Any:
+    """For compiled code only."""
 
 
 def _compiled_exp2m1(x: Any) -> Any:
-    single = x == types.float32
-    real: Any = np.float32 if single else np.float64
-    integer: Any = np.int32 if single else np.int64
-    mantissa_bits, bias = (23, 127) if single else (52, 1023)
-    coefficients, lowest, one = _coefficients(real, 5 if single else 11), real(-60), real(1)
-    rounder = real(1.5 * 2**mantissa_bits + bias)  # adding it rounds x, and leaves its exponent in the low bits
+    real = np.finfo(x.real.name)
+    coefficients = _coefficients(real.dtype.type, 5 if real.bits == 32 else 11)
+    rounder = 1.5 * 2**real.nmant + real.maxexp - 1  # adding it rounds x, and leaves its exponent in the low bits
 
     def implementation(x: Any) -> Any:
-        x = x if x > lowest else lowest
+        x = larger(x, -60.0)
         shifted = x + rounder
         fraction = x - (shifted - rounder)
         # Odd and even terms are summed apart, which halves the chain of steps that wait for each other.
-        square, odd, even = fraction * fraction, coefficients[0], coefficients[1]
-        for place in range(2, len(coefficients), 2):
+        square = fraction * fraction
+        odd, even = square * coefficients[0] + coefficients[2], square * coefficients[1] + coefficients[3]
+        for place in range(4, len(coefficients), 2):
             odd, even = odd * square + coefficients[place], even * square + coefficients[place + 1]
-        power = integer(real(shifted).view(integer) << mantissa_bits).view(real)
-        return power * (odd * square + even * fraction) + (power - one)
+        power = low_bits_as_exponent(shifted)
+        return (power * fraction) * (odd * fraction + even) + (power - 1.0)
 
     return implementation
 
 
-# Sums must not be reordered here, or the rounding would be optimised away.
-overload(exp2m1, jit_options=IN_ORDER | {"forceinline": True}, strict=False)(_compiled_exp2m1)
+overload(exp2m1, jit_options=INLINED, strict=False)(_compiled_exp2m1)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from solver.arrays import PointsLike
 from solver.errors import require, require_positive
-from solver.rows import Rows, as_points
+from solver.rows import as_rows
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ Kernel: TypeAlias = Rbf | Polynomial
 
 def default_gamma(points: PointsLike, weights: ArrayLike | None = None) -> float:
     """1/(d·variance), with the variance taken about each column's mean, so that an offset does not change it."""
-    rows = Rows(as_points(points))
+    rows = as_rows(points)
     _, spread = rows.moments if weights is None else rows.weighted_moments(np.asarray(weights, dtype=np.float64))
     total = float(spread @ spread)
     return 1 / total if total > 1e-250 else 1.0

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from solver.arrays import Vector
+from solver.arrays import Vector, as_dense
 from solver.budget import Budget
 from solver.conflicts import conflicting_pair
 from solver.duality import soft_bounds
@@ -14,22 +14,23 @@ from solver.errors import require
 from solver.kernels.certificate import KernelCertificate, diagonal
 from solver.kernels.decomposition import Decomposition
 from solver.kernels.exact import WHOLE_POOL, exact_rounds
+from solver.kernels.forms import quickest_form
 from solver.kernels.functions import Kernel, Rbf
-from solver.kernels.products import Form, KernelRows, quickest_form
+from solver.kernels.products import KernelRows
 from solver.pool import heaviest
 from solver.problem import Problem
 from solver.result import Bounds, MarginFit
+from solver.rows import Rows
 
 CACHE_SIZE = 2**29
 
 
 class _Solve:
     def __init__(self, problem: Problem, kernel: Kernel, tolerance: float, budget: Budget, cache_size: int) -> None:
-        points, form, self._cost = quickest_form(problem.rows.points)
-        mean, spread = problem.rows.moments
-        if isinstance(kernel, Rbf) and form is Form.DENSE and mean @ mean > spread @ spread:
-            points = points - mean  # shorter rows lose fewer digits in float32
-        self._problem, self._budget, self._rows = problem, budget, KernelRows(kernel, points, form)
+        rows, form = problem.rows, quickest_form(problem.rows.points)
+        if isinstance(kernel, Rbf) and form.places is None and np.linalg.norm(rows.centre) > rows.radius:
+            rows = Rows(as_dense(rows.points) - rows.centre)  # shorter rows lose fewer digits in float32
+        self._problem, self._budget, self._rows = problem, budget, KernelRows(kernel, rows, form)
         require(diagonal(self._rows).max() < 1e140, "The kernel's values overflow. Scale the points, or lower gamma.")
         self.certificate, self._cache_size = KernelCertificate(problem, self._rows, tolerance), cache_size
         self._bounds = Bounds()
@@ -41,7 +42,7 @@ class _Solve:
             self.exhausted += yield from exact_rounds(self._problem, self._rows, start, most_members, self.certificate)
 
         for values in rounds():
-            if self._budget.spent or 2 * self._cost * values > most_work:
+            if self._budget.spent or self._rows.cost * values > most_work:
                 return
 
     def _progress(self, method: Decomposition) -> Bounds:
@@ -49,7 +50,7 @@ class _Solve:
         if (estimate := method.estimate()) is not None:
             self._bounds = self.certificate.judge(*estimate).bounds
         primal = self._bounds.primal
-        return self._bounds if self._problem.hard or primal is None else soft_bounds(primal, method.dual)
+        return self._bounds if self._problem.hard or primal is None else soft_bounds(primal, method.proven_dual)
 
     def _affordable_members(self, work: float) -> int:
         """How many free rows the exact method can settle in about this many nanoseconds, and in the cache's size."""
@@ -58,13 +59,13 @@ class _Solve:
     def _is_crawling(self, method: Decomposition) -> bool:
         """Whether SMO has cost many times what its kernel values do, on few enough free rows for the exact method."""
         support, free = method.counts
-        slow = method.work > 20 * self._cost * support * self._rows.count
+        slow = method.work > 20 * self._rows.cost * support * self._rows.count
         return slow and (self._problem.hard or free <= self._affordable_members(method.work))
 
     def by_decomposition(self, start: Vector | None) -> None:
         """SMO, which can crawl on an ill-conditioned kernel; so the exact method gets turns that cost no more."""
         certificate, problem = self.certificate, self._problem
-        method = Decomposition(problem, self._rows, self._cost, self._cache_size)
+        method = Decomposition(problem, self._rows, certificate.tolerance, self._cache_size)
         if start is not None:
             method.move_to(start)
         target, turn_at, stalls = 0.9 * certificate.tolerance, 2e7, 0

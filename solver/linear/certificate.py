@@ -25,7 +25,6 @@ class Certificate(ABC):
 
     def __init__(self, problem: Problem, tolerance: float) -> None:
         self._problem, self.tolerance = problem, tolerance
-        self._varies = problem.rows.moments[1] > 0
         self.normal: Vector | None = None
         self.intercept = 0.0
         self.alpha = np.zeros(problem.rows.count)
@@ -33,7 +32,8 @@ class Certificate(ABC):
 
     def _scores(self, normal: Vector) -> tuple[Vector, Vector]:
         """The intercept does a constant column's work at no cost, so such a column's coefficient is 0."""
-        normal = np.where(self._varies, normal, 0.0)
+        normal = normal.copy()
+        normal[self._problem.rows.constant] = 0.0
         return normal, self._problem.rows.times(normal)
 
     def _as_returned(self, normal: Vector, intercept: float) -> tuple[float, float]:
@@ -46,7 +46,9 @@ class Certificate(ABC):
         """Feasible α, and Σαyx."""
         problem = self._problem
         alpha = balanced(multipliers, problem.signs, problem.limits)
-        return alpha, np.where(self._varies, problem.rows.combine(alpha * problem.signs), 0.0)
+        normal = problem.rows.combine(alpha * problem.signs)
+        normal[problem.rows.constant] = 0.0
+        return alpha, normal
 
     @property
     @abstractmethod
@@ -63,7 +65,8 @@ class Certificate(ABC):
     def adopt_previews(self) -> None:
         """Once time has run out, the answer depends on the clock anyway, and should be no worse than was shown."""
         if (shown := self._previews) is not None:
-            self.offer(Iterate(np.zeros(len(self._varies)) if shown.normal is None else shown.normal, shown.alpha))
+            normal = np.zeros(self._problem.rows.width) if shown.normal is None else shown.normal
+            self.offer(Iterate(normal, shown.alpha))
 
     @property
     def settled(self) -> bool:
@@ -103,8 +106,11 @@ class SoftCertificate(Certificate):
         dual = float(alpha.sum() - dual_normal @ dual_normal / 2)
         if dual >= self._dual:
             self._dual, self.alpha = dual, alpha
-        normal, scores = self._scores(iterate.normal if np.isfinite(iterate.normal).all() else 0 * dual_normal)
-        intercept = best_intercept(scores, self._problem.signs, self._problem.limits)
+        if iterate.scores is not None and not iterate.normal[self._problem.rows.constant].any():
+            normal, scores, intercept = iterate.normal, iterate.scores, iterate.intercept
+        else:
+            normal, scores = self._scores(iterate.normal if np.isfinite(iterate.normal).all() else 0 * dual_normal)
+            intercept = best_intercept(scores, self._problem.signs, self._problem.limits)
         growth = self._growth(normal, scores, intercept)
         if growth:
             normal, intercept = normal * (1 + growth), intercept * (1 + growth)
@@ -125,8 +131,9 @@ class SoftCertificate(Certificate):
     def _flat_plane(self) -> tuple[float, float] | None:
         """The primal and b of w = 0, if that is as good and w is only what is left where Σαyx cancels."""
         assert self.normal is not None
-        problem = self._problem
-        if (np.abs(self.normal) > 1e-7 * self.alpha.sum() * problem.rows.moments[1]).any():
+        problem, trace = self._problem, 1e-7 * self.alpha.sum()
+        longest = trace * math.sqrt(problem.rows.squares.max())  # spares most planes the pass for the columns' spreads
+        if np.linalg.norm(self.normal) > longest or (np.abs(self.normal) > trace * problem.rows.moments[1]).any():
             return None
         scores = np.zeros(problem.rows.count)
         intercept = best_intercept(scores, problem.signs, problem.limits)
@@ -135,12 +142,15 @@ class SoftCertificate(Certificate):
 
     def _growth(self, normal: Vector, scores: Vector, intercept: float) -> float:
         """The hair by which to enlarge (w, b), where rounding alone would cost the rows on the edge a real loss."""
-        problem, (mean, spread) = self._problem, self._problem.rows.moments
-        noise = EPSILON * (1 + float(np.abs(normal) @ (np.abs(problem.origin) + np.abs(mean) + spread)))
-        half_square = float(normal @ normal) / 2
+        problem, half_square = self._problem, float(normal @ normal) / 2
         primal = half_square + hinge_loss(scores, intercept, problem.signs, problem.limits)
-        doubt = max(1e-10, 8 * noise)
-        if doubt * problem.limits.sum() <= 0.01 * self.tolerance * primal:
+        harmless = 0.01 * self.tolerance * primal / problem.limits.sum()
+        reach = np.linalg.norm(problem.origin) + math.sqrt(2 * problem.rows.squares.mean())
+        if max(1e-10, 8 * EPSILON * (1 + math.sqrt(2 * half_square) * reach)) <= harmless:  # a bound on what follows
+            return 0.0
+        mean, spread = problem.rows.moments
+        noise = EPSILON * (1 + float(np.abs(normal) @ (np.abs(problem.origin) + np.abs(mean) + spread)))
+        if (doubt := max(1e-10, 8 * noise)) <= harmless:
             return 0.0
         residuals = 1 - problem.signs * (scores + intercept)
         edge = np.abs(residuals) <= doubt

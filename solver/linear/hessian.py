@@ -9,7 +9,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse.linalg
 
-from solver.arrays import Index, Matrix, Vector, compiled
+from solver.arrays import Index, Mask, Matrix, Vector, compiled
 from solver.rows import Rows
 
 LARGEST_FACTOR = 2048
@@ -23,6 +23,19 @@ def _assemble(lower: Matrix, factor: float, weight: float, vector: Vector, ridge
             system[line, column] = factor * lower[line, column] + weight * vector[line] * vector[column]
         system[line, line] = 1 + abs(system[line, line]) * (1 + ridge)
     return system
+
+
+@compiled
+def _differences(now: Index, before: Index, marks: Mask) -> tuple[Index, Index]:
+    """The rows that came and those that went. `marks` are true for the rows `before`, and are brought up to date."""
+    came, went, comers, goers = np.empty(len(now) + 1, np.int64), np.empty(len(before) + 1, np.int64), 0, 0
+    for row in now:
+        came[comers], comers, marks[row] = row, comers + (not marks[row]), False
+    for row in before:
+        went[goers], goers, marks[row] = row, goers + marks[row], False
+    for row in now:
+        marks[row] = True
+    return came[:comers], went[:goers]
 
 
 def _cholesky_solve(lower: Matrix, factor: float, weight: float, vector: Vector, right: Vector) -> Vector | None:
@@ -62,14 +75,8 @@ class Hessian:
             step = _cholesky_solve(self._update(free), kappa, -mass, mean, reduced)
         return None if step is None else np.append(step, right[-1] / mass - mean @ step)
 
-    def _without(self, rows: Index, others: Index) -> Index:
-        self._marks[others] = True
-        rest = rows[~self._marks[rows]]
-        self._marks[others] = False
-        return rest
-
     def _update(self, free: Index) -> Matrix:
-        added, removed = self._without(free, self._counted), self._without(self._counted, free)
+        added, removed = _differences(free, self._counted, self._marks)
         self._removed += len(removed)
         # Subtraction leaves rounding behind, so start afresh once it has outweighed what is left.
         if self._outer is None or len(added) + len(removed) > len(free) or self._removed > 16 * len(free):

@@ -17,11 +17,20 @@ from solver.arrays import Index, Vector, compiled
 from solver.linear.hessian import Hessian
 from solver.linear.iterate import Iterate
 from solver.problem import Problem
-from solver.rows import Raw, add_row
+from solver.rows import Raw, add_row, row_dot
 
 _IDLE_ROUNDS = 12
 _SAMPLING = 6
 _ROUGH_GAP = 0.03
+
+
+@compiled
+def _rates(raw: Raw, rows: Index, signs: Vector, direction: Vector) -> Vector:
+    rates = np.empty(len(rows))
+    for place in range(len(rows)):
+        row = np.uint64(rows[place])
+        rates[place] = -signs[row] * (row_dot(raw, row, direction) + direction[-1])
+    return rates
 
 
 @compiled
@@ -31,7 +40,7 @@ def _update_shares(
     """Set the shares of `rows` from their u, keep `pull` = Σ C·share·y·(x, 1), and list the free ones."""
     count, balance, along = 0, 0.0, pull[:-1]
     for place in range(len(rows)):
-        row, share = rows[place], min(max(pressures[place], 0.0), 1.0)
+        row, share = np.uint64(rows[place]), min(max(pressures[place], 0.0), 1.0)
         if share != shares[row]:
             change = (share - shares[row]) * limits[row] * signs[row]
             add_row(raw, row, change, along)
@@ -95,23 +104,20 @@ def _near(pressures: Vector, rates: Vector, factor: float, reach: float, out: In
 
 
 class _Newton:
-    def __init__(self, problem: Problem, plane: Vector, kappa: float, centre: float) -> None:
+    def __init__(self, problem: Problem, plane: Vector, kappa: float, centres: Vector | float) -> None:
         self.rows, self.signs, self.limits = problem.rows, problem.signs, problem.limits
         count = self.rows.count
         self.plane, self.kappa = plane, kappa
-        self.centres, self.shares, self.alpha = np.full(count, centre), np.zeros(count), np.zeros(count)
+        self.centres, self.shares, self.alpha = np.full(count, centres), np.zeros(count), np.zeros(count)
         self.pressures = self.rates(kappa * plane)
-        self.pressures += centre + kappa
+        self.pressures += centres + kappa
         self.pull, self._free = np.zeros(len(plane)), np.empty(count + 1, dtype=np.int64)
         self.hessian = Hessian(self.rows, self.limits)
         self.survey()
 
     def rates(self, direction: Vector, rows: Index | None = None) -> Vector:
         """How the residuals change along a direction in (w, b)."""
-        rates = self.rows.times(-direction[:-1], rows)
-        rates -= direction[-1]
-        rates *= self.signs if rows is None else self.signs[rows]
-        return rates
+        return _rates(self.rows.raw, self.rows.all if rows is None else rows, self.signs, direction)
 
     def gradient_on(self, rows: Index, pressures: Vector) -> tuple[Vector, Index]:
         """∇φ, and which of `rows` are free, when they have these u and the others keep their shares."""
@@ -213,7 +219,17 @@ def _started(problem: Problem, waiting: Iterate) -> Generator[Iterate, None, tup
     return _Newton(problem, rough.plane, min(rough.kappa, 8.0), 0.5), 0.3
 
 
-def newton(problem: Problem, tolerance: float) -> Iterator[Iterate]:
-    """Yield after every step, until rounding stops progress."""
-    method, reach = yield from _started(problem, Iterate(np.zeros(problem.rows.width), np.zeros(problem.rows.count)))
+def _taken_over(problem: Problem, earlier: Iterate) -> tuple[_Newton, float]:
+    """κ is such that a typical violation moves a share across its range."""
+    kappa, plane = min(1 / earlier.violation, 30.0), np.append(earlier.normal, earlier.intercept)
+    return _Newton(problem, plane, kappa, earlier.alpha / problem.limits), 3 * earlier.violation
+
+
+def newton(problem: Problem, tolerance: float, earlier: Iterate | None = None) -> Iterator[Iterate]:
+    """Yield after every step, until rounding stops progress. `earlier` is how far coordinate descent came."""
+    if earlier is not None and 0 < earlier.violation < 1 and earlier.gap < 0.7:
+        method, reach = _taken_over(problem, earlier)
+    else:
+        waiting = Iterate(np.zeros(problem.rows.width), np.zeros(problem.rows.count))
+        method, reach = yield from _started(problem, waiting)
     yield from method.rounds(tolerance, reach)

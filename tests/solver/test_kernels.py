@@ -5,8 +5,9 @@ import pytest
 import scipy.sparse
 from sklearn.svm import SVC
 
-from solver import Budget, InvalidProblem, Outcome, Polynomial, Rbf, default_gamma, hard_margin, soft_margin
-from solver.kernels.products import Form, KernelRows, in_form
+from solver import Budget, InvalidProblem, Outcome, Polynomial, Rbf, default_gamma, hard_margin, soft_margin, threads
+from solver.kernels.forms import dense_form, sparse_form
+from solver.kernels.products import KernelRows
 from tests import oracles
 from tests.problems import degenerate, gaussian
 
@@ -17,16 +18,31 @@ def rings(count, width=2, seed=0):
     return points, np.where((points[:, :2] ** 2).sum(axis=1) + 0.3 * random.normal(size=count) > 1.4, 1.0, -1.0)
 
 
-@pytest.mark.parametrize("form", Form)
+@pytest.mark.parametrize("count", [1, 63, 700, 2600])
+@pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize("kernel", [Rbf(0.3), Rbf(1e5), Polynomial(3, 0.5, 1.0)])
-def test_every_form_gives_the_kernels_values(form, kernel):
+def test_every_form_gives_the_kernels_values(sparse, kernel, count):
     random = np.random.default_rng(0)
-    points = random.normal(size=(700, 9)) * (random.random((700, 9)) < 0.5)
-    rows, chosen = KernelRows(kernel, in_form(points, form), form), np.arange(0, 700, 3)
+    points = random.normal(size=(count, 19)) * (random.random((count, 19)) < np.resize([0.5, 0.02], 19))
+    rows, chosen = KernelRows(kernel, points, sparse_form(points) if sparse else dense_form(19)), np.arange(0, count, 2)
     wanted = oracles.kernel_matrix(kernel, points[chosen], points) - isinstance(kernel, Rbf)
-    factors = random.normal(size=len(chosen))
-    assert rows.gram(chosen) == pytest.approx(wanted[:, chosen], rel=1e-12, abs=1e-13)
-    assert rows.sums(chosen, factors, rows) == pytest.approx(factors @ wanted, rel=1e-11, abs=1e-11)
+    factors = np.zeros(count)
+    factors[chosen] = random.normal(size=len(chosen))
+    sums = pytest.approx(factors[chosen] @ wanted, rel=1e-11, abs=1e-10)
+    assert np.allclose(rows.gram(chosen), wanted[:, chosen], rtol=1e-12, atol=1e-13)
+    assert rows.sums(chosen, factors[chosen], rows.whole) == sums
+    assert rows.scores(factors) == sums
+    assert np.allclose(rows.in_single().gram(chosen), wanted[:, chosen], rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("width", [4, 300])
+def test_threads_do_not_change_a_single_bit(width):
+    points, signs = rings(5000, width)
+    alone = soft_margin(points, signs, kernel=Rbf())
+    with threads(3):
+        helped = soft_margin(points, signs, kernel=Rbf())
+    assert (helped.bounds, helped.intercept) == (alone.bounds, alone.intercept)
+    assert np.array_equal(helped.multipliers, alone.multipliers)
 
 
 def test_a_tiny_gamma_keeps_its_digits():

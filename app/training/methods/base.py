@@ -1,8 +1,10 @@
 """What every method's request has, and what a method must do."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -17,6 +19,11 @@ from app.workspace import Workspace
 from solver import Budget
 from solver.arrays import Points, Vector
 from solver.rows import as_points
+from solver.sharing import shared
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_BYTES_A_VALUE = 64  # three copies of a sparse entry, and nearly as much again to spare
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,22 @@ class Run:
     budget: Budget
     stage: Json = field(default_factory=dict)
     """What a method puts here goes out with each report of progress."""
+    among_others: bool = False
+    """Whether other solves of this job may be running in other threads."""
+
+    @property
+    def kernel_cache(self) -> int:
+        settings = self.workspace.settings
+        return settings.kernel_cache // (max(1, settings.slots) if self.among_others else 1)
+
+    def side_by_side(
+        self, dataset: Dataset, function: Callable[["Run", Item], Result], items: Sequence[Item]
+    ) -> list[Result]:
+        """For calls that each copy the dataset a few times: they share the idle cores if memory allows."""
+        settings = self.workspace.settings
+        if len(items) < 2 or _BYTES_A_VALUE * dataset.points.size * settings.slots > settings.memory_limit:
+            return [function(self, item) for item in items]
+        return shared(partial(function, replace(self, among_others=True)), items)
 
 
 @dataclass(frozen=True)

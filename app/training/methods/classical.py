@@ -15,8 +15,9 @@ from app.training.methods.base import Prepared, Run
 from app.training.methods.margins import Tolerance
 from app.training.methods.supervised import Supervised
 from solver import MarginFit
-from solver.arrays import Index, Points, Vector
+from solver.arrays import Index, Vector
 from solver.classifier import Contest
+from solver.rows import Rows
 
 
 class Portrait(Supervised):
@@ -44,7 +45,7 @@ class Portrait(Supervised):
     def terms(self, data: Prepared) -> Json:
         return super().terms(data) | {"threshold_ratio": self.threshold_ratio}
 
-    def solve(self, run: Run, points: Points, signs: Vector, weights: Vector, start: MarginFit | None) -> MarginFit:
+    def solve(self, run: Run, points: Rows, signs: Vector, weights: Vector, start: MarginFit | None) -> MarginFit:
         return solver.portrait(points, signs, self.threshold_ratio, self.tolerance, budget=run.budget)
 
     def planes(
@@ -78,7 +79,7 @@ class Perceptron(Supervised):
         passes = max(1000, 10**9 // (dataset.rows * (dataset.features + 20)))
         return super().resolve(dataset).filled(max_passes=passes)
 
-    def solve(self, run: Run, points: Points, signs: Vector, weights: Vector, start: MarginFit | None) -> MarginFit:
+    def solve(self, run: Run, points: Rows, signs: Vector, weights: Vector, start: MarginFit | None) -> MarginFit:
         assert self.max_passes is not None
         problem = points, signs, self.step, self.start, self.fit_intercept, self.max_passes
         return solver.perceptron(*problem, budget=run.budget)

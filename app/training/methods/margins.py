@@ -18,8 +18,9 @@ from app.schema import Input, Json, Positive
 from app.training.methods.base import Prepared, Run
 from app.training.methods.supervised import Supervised
 from solver import MarginFit
-from solver.arrays import Points, Vector
+from solver.arrays import Vector
 from solver.kernels.functions import Kernel
+from solver.rows import Rows
 
 Tolerance = Annotated[
     float, Field(ge=1e-9, lt=1, description="The relative gap between the bounds at which the answer is `optimal`.")
@@ -130,12 +131,10 @@ class SoftMargin(_Margin):
         weights = None if factors is None else dict(zip(names, factors.tolist(), strict=True))
         return super().terms(data) | {"c": self.c, "class_weights": weights}
 
-    def solve(self, run: Run, points: Points, signs: Vector, weights: Vector, start: MarginFit | None) -> MarginFit:
+    def solve(self, run: Run, points: Rows, signs: Vector, weights: Vector, start: MarginFit | None) -> MarginFit:
         assert self.c is not None
         problem = points, signs, self.c, weights, self.solver_kernel, self.tolerance
-        return solver.soft_margin(
-            *problem, start=start, budget=run.budget, cache_size=run.workspace.settings.kernel_cache
-        )
+        return solver.soft_margin(*problem, start=start, budget=run.budget, cache_size=run.kernel_cache)
 
 
 class HardMargin(_Margin):
@@ -154,6 +153,6 @@ class HardMargin(_Margin):
     def prefers_pairs(self, dataset: DatasetDescription) -> bool:
         return True
 
-    def solve(self, run: Run, points: Points, signs: Vector, weights: Vector, start: MarginFit | None) -> MarginFit:
-        problem, cache_size = (points, signs, self.solver_kernel, self.tolerance), run.workspace.settings.kernel_cache
+    def solve(self, run: Run, points: Rows, signs: Vector, weights: Vector, start: MarginFit | None) -> MarginFit:
+        problem, cache_size = (points, signs, self.solver_kernel, self.tolerance), run.kernel_cache
         return solver.hard_margin(*problem, algorithm=self.algorithm, budget=run.budget, cache_size=cache_size)

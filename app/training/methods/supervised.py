@@ -1,7 +1,9 @@
 """What the methods that learn from labels share."""
 
+import itertools
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -22,10 +24,11 @@ from app.reports.planes import ZONES
 from app.schema import Json
 from app.training.methods.base import Method, Prepared, Run, Trained
 from solver import MarginFit
-from solver.arrays import Index, Points, Vector
+from solver.arrays import Index, Vector
 from solver.classifier import Classifier, Contest, train_planes
 from solver.kernels.functions import Kernel
 from solver.multiclass import Strategy, contests, prefers_pairs
+from solver.rows import Rows
 
 _MOST_PAIRED_CLASSES = 300
 # The job's outcome is the first of these that any plane has.
@@ -99,7 +102,7 @@ class Supervised(Method):
         )
 
     @abstractmethod
-    def solve(self, run: Run, points: Points, signs: Vector, weights: Vector, start: MarginFit | None) -> MarginFit:
+    def solve(self, run: Run, points: Rows, signs: Vector, weights: Vector, start: MarginFit | None) -> MarginFit:
         """`start` is this plane's answer at a smaller c, for a method that has a c."""
 
     def training_weights(self, data: Prepared) -> Vector:
@@ -111,17 +114,17 @@ class Supervised(Method):
         self, data: Prepared, codes: Index, classes: int, run: Run, earlier: Sequence[Contest] = ()
     ) -> list[Contest]:
         assert self.multiclass is not None
-        planes: list[Contest] = []
+        done, run = itertools.count(1), replace(run, among_others=True) if classes > 2 else run
 
-        def solve(points: Points, signs: Vector, weights: Vector) -> MarginFit:
-            return self.solve(run, points, signs, weights, earlier[len(planes)].fit if earlier else None)
+        def solve(number: int, rows: Rows, signs: Vector, weights: Vector) -> MarginFit:
+            fit = self.solve(run, rows, signs, weights, earlier[number].fit if earlier else None)
+            run.stage["planes_done"] = next(done)
+            run.budget.report(lambda: fit.bounds)
+            return fit
 
         run.stage.update(planes_done=0, planes=len(contests(classes, self.multiclass)))
-        for plane in train_planes(data.points, codes, self.training_weights(data), classes, self.multiclass, solve):
-            planes.append(plane)
-            run.stage["planes_done"] = len(planes)
-            run.budget.report(lambda: planes[-1].fit.bounds)
-        return planes
+        weights = self.training_weights(data)
+        return train_planes(data.points, codes, weights, classes, self.multiclass, self.solver_kernel, solve)
 
     def classifier(self, data: Prepared, planes: list[Contest], classes: int) -> Classifier | None:
         assert self.multiclass is not None

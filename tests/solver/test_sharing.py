@@ -1,0 +1,53 @@
+import threading
+
+import pytest
+
+from solver import threads
+from solver.sharing import shared
+
+
+def test_one_thread_is_the_default():
+    assert set(shared(lambda _: threading.get_ident(), range(20))) == {threading.get_ident()}
+
+
+def test_nested_work_gets_no_more_threads_than_are_allowed():
+    both = threading.Barrier(2, timeout=30)
+
+    def part(item):
+        both.wait()
+        inner = set(shared(lambda _: threading.get_ident(), range(8)))
+        both.wait()
+        return item, threading.get_ident(), inner
+
+    with threads(2):
+        results = shared(part, range(6))
+    assert [item for item, _, _ in results] == list(range(6))
+    assert len({thread for _, thread, _ in results}) == 2
+    assert all(inner == {thread} for _, thread, inner in results)
+
+
+def test_a_helper_leaves_when_its_core_is_wanted_elsewhere():
+    both, allowed = threading.Barrier(2, timeout=30), [2]
+
+    def part(item):
+        if item < 2:
+            both.wait()
+            allowed[0] = 1
+        return threading.get_ident()
+
+    with threads(lambda: allowed[0]):
+        results = shared(part, range(50))
+    assert results[0] != results[1]
+    assert set(results[2:]) == {threading.get_ident()}
+
+
+@pytest.mark.parametrize("in_caller", [False, True])
+def test_an_error_in_any_thread_reaches_the_caller(in_caller):
+    both, caller = threading.Barrier(2, timeout=30), threading.get_ident()
+
+    def part(_):
+        both.wait()
+        return 1 / ((threading.get_ident() == caller) != in_caller)
+
+    with threads(2), pytest.raises(ZeroDivisionError):
+        shared(part, range(2))
