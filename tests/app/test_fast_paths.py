@@ -11,7 +11,7 @@ import scipy.sparse
 
 from app.datasets import cells
 from app.datasets.assembly import as_dataset
-from app.datasets.readers import read, records
+from app.datasets.readers import delimited, read, records
 from app.datasets.readers.unwrapping import Unwrapper
 from app.datasets.schemas import ReadOptions
 from app.datasets.sources import Reading, Table
@@ -60,6 +60,18 @@ def test_records_read_the_same_whether_or_not_they_are_seen_to_be_alike(monkeypa
     assert records._are_alike(json.loads(content))
     quickly = list(map(outcome, contents))
     monkeypatch.setattr(records, "_are_alike", lambda _: False)
+    assert repr(quickly) == repr(list(map(outcome, contents)))
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_blank_lines_are_told_from_missing_cells_without_reading_numbers_as_text(end, monkeypatch):
+    rows, chance = ["1,2", "3.5,4", "5,", "", "", ",", "NA,NA", " "], random.Random(0)
+    contents = [end.join(["a,b", "1,2", "6,7", *chance.choices(rows, k=5)]) for _ in range(300)]
+    with monkeypatch.context() as patch:
+        patch.setattr(delimited._Reader, "_carefully", lambda *_: pytest.fail("it was read again"))
+        assert outcome(end.join(["a,b", "1,2", "", "3,4", "", ""]))[2] == [2, 4]
+    quickly = list(map(outcome, contents))
+    monkeypatch.setattr(delimited._Reader, "_quickly", lambda _: None)
     assert repr(quickly) == repr(list(map(outcome, contents)))
 
 

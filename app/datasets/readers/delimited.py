@@ -27,6 +27,7 @@ from app.web.bodies import Body
 _SAMPLE_LINES, _SAMPLE_SIZE = 200, 2**17
 _SCANNED_FROM = 2**22  # for less, loading the compiled code is not worth its time
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
+_BLANK_LINE = re.compile(rb"\n(?=\r?\n)")
 csv.field_size_limit(2**30)
 
 
@@ -173,11 +174,16 @@ class _Reader:
             return None
         with self._body.open() as file:
             file.seek(max(0, self._body.size - 256))
-            tail = file.read().replace(b"\r\n", b"\n")
-        cells = cells.slice(0, len(cells) - max(0, len(tail) - len(tail.rstrip(b"\r\n")) - 1))
+            tail = file.read()
+        ending = tail[len(tail.rstrip(b"\r\n")) :]
+        cells = cells.slice(0, len(cells) - max(0, len(ending.replace(b"\r\n", b"\n")) - 1))
         table = self._table(cells, np.arange(len(cells)))
-        # As numbers, a row of NAs looks like a blank line.
-        return None if self.breaks.any() or empty_rows(table).any() else table
+        if self.breaks.any():
+            return None
+        if empty := np.count_nonzero(empty_rows(table)):  # as numbers, a row of NAs looks like a blank line
+            blank = _BLANK_LINE.findall(self._body.content(), self._offset, self._body.size - len(ending))
+            return table if len(blank) == empty else None
+        return table
 
     def _check_quotes(self) -> None:
         """Arrow lets a quote that is never closed swallow the rows after it."""

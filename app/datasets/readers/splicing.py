@@ -12,7 +12,7 @@ from app.datasets.readers.scanning import json_numbers
 # It stands in for the list. No client can know it, so where it turns up is where the list was.
 _MARK = secrets.token_hex(16)
 _QUOTED_MARK = f'"{_MARK}"'.encode()
-_POINTS = re.compile(rb'"(?:points|dataset)"\s*:\s*(?=\[\s*\[)')
+_POINTS, _DATASET = (re.compile(rb'"%b"\s*:\s*(?=\[\s*\[)' % field) for field in (b"points", b"dataset"))
 _BARE_POINTS = re.compile(rb"\s*(?=\[\s*\[)")
 _TENSOR = re.compile(rb'"data"\s*:\s*(?=\[)')
 _ANY = 2**62
@@ -46,7 +46,8 @@ def _put(document: Any, holder: Any, field: str, array: Any) -> Spliced | None:
 
 def with_points(text: bytes | memoryview, most: int = _ANY, spare: int = _ANY) -> Spliced | None:
     """Points, or a job with its dataset, if they are a plain matrix of up to `most` numbers among `spare` bytes."""
-    document, points = _cut(text, _BARE_POINTS.match(text) or _POINTS.search(text, 0, spare), most, spare)
+    found = _BARE_POINTS.match(text) or _POINTS.search(text, 0, spare) or _DATASET.search(text, 0, 2**12)
+    document, points = _cut(text, found, most, spare)
     if not isinstance(document, dict):
         return Spliced({"points": points}, points.size) if document == _MARK else None
     if document.get("dataset") == _MARK and not document.keys() & {"points", "records"}:
