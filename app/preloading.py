@@ -3,9 +3,12 @@
 import contextlib
 import importlib
 
-import numba
+from app.importing import lasting
 
-importlib.import_module("app.services")
-with contextlib.suppress(ImportError):  # where it is installed, Arrow imports it on first use
-    importlib.import_module("pandas")
-numba.njit(lambda: None)()  # starting the compiler takes far longer than loading a function from its cache
+with lasting():
+    import numba
+
+    importlib.import_module("app.services")
+    with contextlib.suppress(ImportError):  # where it is installed, Arrow imports it on first use
+        importlib.import_module("pandas")
+    numba.njit(lambda: None)()  # starting the compiler takes far longer than loading a function from its cache

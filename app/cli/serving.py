@@ -14,6 +14,8 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from app.importing import lasting
+
 if TYPE_CHECKING:
     from app.settings import Settings
 
@@ -79,9 +81,10 @@ def _leave(code: int) -> NoReturn:
 
 def _run(settings: "Settings", listener: socket.socket | None, *, api: bool) -> NoReturn:
     _prepare_process(settings)
-    import sqlalchemy as sa
+    with lasting():
+        import sqlalchemy as sa
 
-    from app.server import serve
+        from app.server import serve
 
     try:
         serve(settings, listener, api=api)
