@@ -31,7 +31,7 @@ parser.add_argument("folder", type=Path, help="a folder of .npz data sets")
 parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
 parser.add_argument("--sets", nargs="+", help="only these data sets")
 parser.add_argument("--patience", type=float, default=30, help="seconds after which a peer's run is given up")
-parser.add_argument("--kernel-rows", type=int, default=20_000, help="larger sets are sampled for kernels")
+parser.add_argument("--kernel-rows", type=int, default=50_000, help="larger sets are sampled for kernels")
 options = parser.parse_args()
 with threadpool_limits(1):
     for name in options.tables:

@@ -14,7 +14,7 @@ from benchmarks.data import Sets
 from benchmarks.kernels import TOLERANCES, machines
 from benchmarks.linear import penalised_optimum, proven, soft_fitters
 from benchmarks.race import TOLERANCES as LINEAR_TOLERANCES
-from benchmarks.race import Peer, Table
+from benchmarks.race import Peer, Ratios, Table
 from solver.classifier import Classifier, train_planes
 from solver.multiclass import Strategy, prefers_pairs, winners
 from solver.rows import as_points
@@ -76,7 +76,7 @@ def _rbf_peers(points: Any, codes: Any, kernel: solver.Rbf) -> list[Peer]:
     return [Peer(name, partial(fit, machine, given), error, TOLERANCES) for name, machine, given in machines(points)]
 
 
-def training(sets: Sets) -> None:
+def training(sets: Sets) -> Ratios:
     table = Table("Many classes, c = 1", sets.patience)
     for name in sets.names("banking77_emb", "news20_tfidf"):
         points, codes = sets.labelled(name)
@@ -87,17 +87,17 @@ def training(sets: Sets) -> None:
         table.race(
             f"{name}, RBF", partial(train, points, codes, kernel, "one_vs_one"), _rbf_peers(points, codes, kernel)
         )
-    table.close()
+    return table.close()
 
 
-def prediction(sets: Sets) -> None:
+def prediction(sets: Sets) -> Ratios:
     table = Table("RBF prediction, 10,000 rows", sets.patience)
 
     def fitted(machine: Callable[..., Any], given: Any, codes: Any, gamma: float) -> Any:
         return machine(gamma=gamma).fit(given, codes), given[np.arange(10_000) % len(codes)]
 
     for name in sets.names("a9a", "letter", "magic", "mnist5k", "spambase"):
-        points, codes = sets.labelled(name, sets.kernel_rows)
+        points, codes = sets.labelled(name, 20_000)
         kernel = solver.Rbf(solver.default_gamma(points))
         model, queries = (
             train(points, codes, kernel, "one_vs_one")[0],
@@ -112,7 +112,7 @@ def prediction(sets: Sets) -> None:
             for peer, machine, given in machines(points)
         ]
         table.race(name, lambda: winners(model.scores(queries)), peers)  # noqa: B023
-    table.close()
+    return table.close()
 
 
 def accuracy(sets: Sets) -> None:

@@ -29,7 +29,7 @@ class Sets:
     folder: Path
     only: list[str] | None = None
     patience: float = 30.0
-    kernel_rows: int = 20_000
+    kernel_rows: int = 50_000
 
     def names(self, *among: str) -> list[str]:
         present = sorted(file.stem for file in self.folder.glob("*.npz"))

@@ -12,11 +12,11 @@ from sklearn.svm import SVC
 import solver
 from benchmarks.data import Sets
 from benchmarks.linear import proven
-from benchmarks.race import ACCURACY, Peer, Table
+from benchmarks.race import ACCURACY, Peer, Ratios, Table
 from solver.kernels.products import KernelRows
 from solver.rows import as_points
 
-TOLERANCES = [0.1, 0.03, 0.01, 0.003, 1e-3, 3e-4, 1e-4, 1e-5]
+TOLERANCES = [0.1, 0.03, 0.01, 0.003, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 1e-6, 1e-7]
 
 
 def machines(points: Any) -> Iterator[tuple[str, Callable[..., Any], Any]]:
@@ -47,11 +47,11 @@ def rbf_peers(points: Any, signs: Any, c: float, kernel: solver.Rbf) -> Iterator
         yield Peer(name, partial(fit, machine, given), error, TOLERANCES)
 
 
-def rbf(sets: Sets, c: float = 1.0) -> None:
+def rbf(sets: Sets, c: float = 1.0) -> Ratios:
     table = Table(f"RBF soft margin, c = {c:g}, at most {sets.kernel_rows:,} rows", sets.patience)
     for name in sets.names():
         points, signs = sets.two_classes(name, sets.kernel_rows)
         kernel = solver.Rbf(solver.default_gamma(points))
         ours = partial(solver.soft_margin, points, signs, c, kernel=kernel, tolerance=ACCURACY)
         table.race(name, ours, rbf_peers(points, signs, c, kernel))
-    table.close()
+    return table.close()

@@ -14,7 +14,7 @@ from sklearn.svm import SVC, LinearSVC
 
 import solver
 from benchmarks.data import Sets
-from benchmarks.race import ACCURACY, TOLERANCES, Peer, Table
+from benchmarks.race import ACCURACY, TOLERANCES, Peer, Ratios, Table
 
 _NO_LIMIT = 10**7
 _LARGEST_DENSE_COPY = 2**28
@@ -102,20 +102,20 @@ def hard_peers(points: Any, signs: Any, width: float | None) -> Iterator[Peer]:
     yield Peer("Clarabel", interior, error, [10.0**-power for power in range(2, 11)])
 
 
-def soft(sets: Sets, c: float = 1.0) -> None:
+def soft(sets: Sets, c: float = 1.0) -> Ratios:
     table = Table(f"Linear soft margin, c = {c:g}", sets.patience)
     for name in sets.names():
         points, signs = sets.two_classes(name)
         ours = partial(solver.soft_margin, points, signs, c, tolerance=ACCURACY)
         table.race(name, ours, soft_peers(points, signs, c))
-    table.close()
+    return table.close()
 
 
-def hard(sets: Sets) -> None:
+def hard(sets: Sets) -> Ratios:
     table = Table("Hard margin", sets.patience)
     for name in sets.names():
         points, signs = sets.two_classes(name)
         ours = partial(solver.hard_margin, points, signs, tolerance=ACCURACY)
         width = proven(ours()).width
         table.race(f"{name} ({'separable' if width else 'not separable'})", ours, hard_peers(points, signs, width))
-    table.close()
+    return table.close()

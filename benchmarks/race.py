@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
 
+Ratios = dict[str, float]
 ACCURACY = 1e-4
 TOLERANCES = [factor * 10.0**power for power in range(0, -10, -1) for factor in (10, 3)]
 
@@ -74,7 +75,7 @@ class Table:
 
     def __init__(self, title: str, patience: float) -> None:
         self._patience = patience
-        self._ratios: list[float] = []
+        self._ratios: Ratios = {}
         print(f"\n### {title}\n\n| Problem | Ours (ms) | Fastest peer | Its time (ms) | Ratio |\n|---|--:|---|--:|--:|")
 
     def race(self, problem: str, ours: Callable[[], Any], peers: Iterable[Peer]) -> None:
@@ -88,11 +89,12 @@ class Table:
                 fastest, winner = time_taken, peer.name
         figures = " | "
         if fastest < math.inf:
-            self._ratios.append(fastest / seconds)
+            self._ratios[problem] = fastest / seconds
             figures = f"{fastest * 1e3:,.1f} | {fastest / seconds:,.1f}×"
         print(f"| {problem} | {seconds * 1e3:,.1f} | {winner} | {figures} |", flush=True)
 
-    def close(self) -> None:
+    def close(self) -> Ratios:
         if self._ratios:
-            mean, worst = statistics.geometric_mean(self._ratios), min(self._ratios)
+            mean, worst = statistics.geometric_mean(self._ratios.values()), min(self._ratios.values())
             print(f"\nGeometric mean **{mean:.1f}×**, worst case {worst:.1f}×.", flush=True)
+        return self._ratios

@@ -1,6 +1,8 @@
 """A two-class problem, checked once and put in the form that the methods work on."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse
@@ -30,6 +32,23 @@ class Problem:
     @property
     def hard(self) -> bool:
         return bool(np.isinf(self.limits[0]))
+
+    @cached_property
+    def mean_limit(self) -> float:
+        return float(self.limits.mean())
+
+    def sample(self, size: int) -> "Problem":
+        """A smaller problem with about the same answer. The rarer class is sampled more densely."""
+        random, chosen, limits = np.random.default_rng(0), [], []
+        for side in (self.signs > 0, self.signs < 0):
+            members = np.flatnonzero(side)
+            count = min(len(members), max(size // 4, size * len(members) // len(side)))
+            edges = np.arange(count + 1) * len(members) // count
+            strata = np.diff(edges)
+            chosen.append(members[edges[:-1] + (random.random(count) * strata).astype(np.int64)])
+            limits.append(self.limits[chosen[-1]] * strata)
+        rows = np.concatenate(chosen)
+        return replace(self, rows=self.rows.take(rows), signs=self.signs[rows], limits=np.concatenate(limits))
 
     def restore(self, fit: MarginFit) -> MarginFit:
         """Number a fit's rows and columns as the caller does."""
@@ -89,6 +108,6 @@ def pose(
         limits = c * given
     require(abs(sides.sum()) < len(sides), "Both signs must occur among the rows that have weight.")
     rows, kept_columns = _without_empty_columns(rows) if compact else (rows, None)
-    rows.check()
+    rows.check(by_moments=math.isinf(c))
     rows, origin = (centre and rows.centred) or (rows, np.zeros(rows.width))
     return Problem(rows, sides, limits, origin, kept_rows, kept_columns, width)

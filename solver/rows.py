@@ -317,10 +317,10 @@ class Rows:
         """The rows' root mean square distance from the centre."""
         return float(np.sqrt(self.about_centre[1].mean()))
 
-    def check(self) -> None:
-        """Raise `InvalidProblem` for a value that is not finite or is too large."""
-        if not (self.about_centre and self.squares.max() <= LARGEST_VALUE**2):
-            self.moments = self.weighted_moments(np.ones(self.count))
+    def check(self, *, by_moments: bool) -> None:
+        """Raise `InvalidProblem` for a value that is not finite or is too large, in a pass that is needed anyway."""
+        if by_moments or not (self.about_centre and self.squares.max() <= LARGEST_VALUE**2):
+            _ = self.moments
 
     @cached_property
     def may_have_offsets(self) -> bool:

@@ -1,7 +1,6 @@
 """Certificates with a kernel. The plane is w = Σ α_i y_i φ(x_i), so one α gives both bounds."""
 
 import math
-from dataclasses import asdict
 
 import numpy as np
 
@@ -68,7 +67,7 @@ class KernelCertificate:
                 growth = 1 / (room - 3 * noise)
                 intercept, primal = -growth * (lowest + highest) / 2, growth**2 * square / 2
             bounds = soft_bounds(primal + noise * total, growth * total - growth**2 * square / 2 - noise * total)
-        rows = np.flatnonzero(alpha)
+        rows = np.flatnonzero(alpha > 0)
         return MarginFit(
             outcome=Outcome.OPTIMAL if within(bounds, self.tolerance) else Outcome.STOPPED,
             rows=rows,
@@ -76,7 +75,7 @@ class KernelCertificate:
             intercept=intercept,
             width=None if intercept is None else width_of(growth**2 * square),
             scores=None if intercept is None else growth * scores + intercept,
-            **asdict(bounds),
+            **vars(bounds),
         )
 
     def offer(self, alpha: Vector, scores: Vector) -> None:

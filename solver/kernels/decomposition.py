@@ -17,6 +17,7 @@ from solver.problem import Problem
 
 _SLOW_ENTRY = 5.0  # nanoseconds, above which a kernel value is better kept than computed again
 _PATIENCE = 0.25  # how much of a face step's cost is spent on working sets before the next one
+_LEAST_FACE = 4e6  # nanoseconds; small problems are done by working sets before a face step pays
 
 
 class Decomposition:
@@ -129,7 +130,7 @@ class Decomposition:
 
     def _step_on_set(self, highest: float, lowest: float, free: int) -> None:
         lines, count, before = self._lines, len(self._ages), self._lines.work
-        size = min(768, 256 + 2 * free, max(count // 8, 2 * free // 3) + 64)
+        size = min(768, 256 + 2 * free, max(count // 8, 2 * free // 3) + 128)
         chosen = working_set(*self._state, highest, lowest, size // 3, size, self._ages)
         gram = lines.gram(chosen)
         moved, changes, gain, steps = smo(gram, chosen, *self._state, 0.2 * (highest - lowest), 6 * len(chosen))
@@ -140,7 +141,7 @@ class Decomposition:
     def _step_on_face(self, size: int, pace: float) -> None:
         """`pace` is the gain for each nanosecond that working sets have been giving."""
         rows = self._lines.rows
-        cost = 0.002 * np.dtype(rows.real).itemsize * size**3 + (10 + rows.cost) * size**2 + 5e5
+        cost = 0.002 * np.dtype(rows.real).itemsize * size**3 + (10 + rows.cost) * size**2 + _LEAST_FACE
         if not 2 < size < (self._cache_size / 128) ** 0.5 or self.work < self._face_at + self._patience * cost:
             return
         free, before = self._free(), self.dual

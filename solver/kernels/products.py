@@ -91,7 +91,7 @@ class KernelRows:
 
     def scores(self, factors: Vector) -> Vector:
         """Σ factor_j·K(x_j, x_i) for every row, with a factor for every row."""
-        used = np.flatnonzero(factors)
+        used = np.flatnonzero(factors != 0)
         if len(used) < max(4 * self.form.chunk, self.count // 8):
             return self.sums(used, factors[used], self.whole)
         right = self.columns(np.concatenate([used, np.flatnonzero(factors == 0)]))

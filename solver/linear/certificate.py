@@ -4,7 +4,6 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import asdict
 from functools import partial
 
 import numpy as np
@@ -74,7 +73,7 @@ class Certificate(ABC):
         return within(self.bounds, 0.98 * self.tolerance)
 
     def _fit(self, outcome: Outcome, bounds: Bounds) -> MarginFit:
-        rows, normal = np.flatnonzero(self.alpha), self.normal
+        rows, normal = np.flatnonzero(self.alpha > 0), self.normal
         return self._problem.restore(
             MarginFit(
                 outcome=outcome,
@@ -83,7 +82,7 @@ class Certificate(ABC):
                 coefficients=None if normal is None else normal + 0.0,
                 intercept=None if normal is None else self.intercept + 0.0,
                 width=None if normal is None else width_of(float(normal @ normal)),
-                **asdict(bounds),
+                **vars(bounds),
             )
         )
 

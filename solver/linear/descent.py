@@ -23,7 +23,7 @@ def row_cost(rows: Rows) -> float:
 def _terms(problem: Problem, tolerance: float) -> sweeps.Terms:
     rows, (along, distances) = problem.rows, problem.rows.about_centre
     # Where the limits cut the steps short anyway, a stiffer balance costs nothing.
-    penalty = 0.03 * rows.radius**2 + 0.007 / float(problem.limits.mean()) or 1.0
+    penalty = 0.03 * rows.radius**2 + 0.007 / problem.mean_limit or 1.0
     return sweeps.Terms(
         rows.raw, problem.signs, problem.limits, rows.centre, along, distances + penalty,
         float(rows.centre @ rows.centre), penalty, 1 + excess_margin(problem.limits, tolerance),

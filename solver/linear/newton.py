@@ -9,7 +9,6 @@ bend it. Newton steps see only rows near the band; a line search on all rows the
 """
 
 from collections.abc import Generator, Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -192,26 +191,12 @@ def _gap_from(gradient: Vector) -> float:
     return float(gradient[:-1] @ gradient[:-1] / 2 + abs(gradient[-1]))
 
 
-def _sample(problem: Problem, size: int) -> Problem:
-    """A smaller problem with about the same answer. The rarer class is sampled more densely."""
-    random, chosen, limits = np.random.default_rng(0), [], []
-    for side in (problem.signs > 0, problem.signs < 0):
-        members = np.flatnonzero(side)
-        count = min(len(members), max(size // 4, size * len(members) // len(side)))
-        edges = np.linspace(0, len(members), count + 1).astype(np.int64)
-        strata = np.diff(edges)
-        chosen.append(members[edges[:-1] + (random.random(count) * strata).astype(np.int64)])
-        limits.append(problem.limits[chosen[-1]] * strata)
-    rows = np.concatenate(chosen)
-    return replace(problem, rows=problem.rows.take(rows), signs=problem.signs[rows], limits=np.concatenate(limits))
-
-
 def _started(problem: Problem, waiting: Iterate) -> Generator[Iterate, None, tuple[_Newton, float]]:
     """Very tall data starts from the plane of a sample, with a narrow band of free rows. Also returns the reach."""
     rows = problem.rows
     if rows.count < _SAMPLING * max(400, 80 * rows.width):
         return _Newton(problem, np.zeros(rows.width + 1), 0.3, 0.0), np.inf
-    rough, reach = yield from _started(_sample(problem, rows.count // _SAMPLING), waiting)
+    rough, reach = yield from _started(problem.sample(rows.count // _SAMPLING), waiting)
     for iterate in rough.rounds(_ROUGH_GAP, reach, rough=True):
         if iterate.gap <= _ROUGH_GAP:
             break

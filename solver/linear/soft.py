@@ -31,7 +31,7 @@ def _descent_then_newton(problem: Problem, tolerance: float, start: Vector | Non
     """Coordinate descent can be far quicker than Newton or stall, so it gets about as long as Newton would need."""
     allowed, iterate, sweep = _newton_cost(problem), None, problem.rows.count * row_cost(problem.rows)
     # Where one step can take a multiplier from limit to limit, a few sweeps tend to be enough.
-    head_start = 8 * sweep if problem.limits.mean() * problem.rows.radius**2 < 1 else 0.0
+    head_start = 8 * sweep if problem.mean_limit * problem.rows.radius**2 < 1 else 0.0
     if head_start or allowed > 18 * sweep:
         for iterate in coordinate_descent(problem, tolerance, start):
             yield iterate

@@ -66,7 +66,7 @@ def _sweep(terms: Terms, point: Point, active: Index) -> tuple[int, float, float
             if ((old == 0) & (residual <= 0)) | ((old == limit) & (residual >= 0)):
                 active[place] = -1 if abs(residual) > reach else active[place]
                 continue
-            alpha[row] = min(max(old + residual / curvatures[row], 0.0), limit)
+            alpha[row] = min(max(old + residual * (1 / curvatures[row]), 0.0), limit)
             step, shortfall = alpha[row] - old, residual + 1 - aim
             gap += (limit - old if shortfall > 0 else old) * abs(shortfall)
             violation += residual * residual
@@ -183,7 +183,7 @@ def descend(terms: Terms, point: Point, active: Index, target: float, most_visit
         if not gap > target:
             return count, gap
         # Steps on the face are tried once sweeps are slow, and kept up while they gain more for their cost.
-        if state[SWEEPS] >= state[FACE_AT] and state[VIOLATION] > 0.7 * earlier:
+        if state[SWEEPS] >= state[FACE_AT] and state[VIOLATION] > 0.8 * earlier:
             pace, before = gain / (state[VISITS] - before + 1), state[VISITS]
             better = _step_on_face(terms, point, active[:count]) > 0.5 * pace * (state[VISITS] - before)
             state[FACE_AT] = state[SWEEPS] + (5 if better else max(5, state[SWEEPS] // 2))
