@@ -7,10 +7,12 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import classes, judging, kernels, linear, others
+from benchmarks import classes, cores, judging, kernels, linear, others, scale, service, serving, width
 from benchmarks.data import Sets
+from benchmarks.race import Ratios
+from benchmarks.targets import TARGETS, summarise
 
-TABLES: dict[str, Callable[[Sets], None]] = {
+TABLES: dict[str, Callable[[Sets], Ratios | None]] = {
     "soft": linear.soft,
     "soft-0.01": partial(linear.soft, c=0.01),
     "soft-100": partial(linear.soft, c=100.0),
@@ -19,6 +21,11 @@ TABLES: dict[str, Callable[[Sets], None]] = {
     "rbf-100": partial(kernels.rbf, c=100.0),
     "classes": classes.training,
     "rbf-predict": classes.prediction,
+    "serving": serving.serving,
+    "cores": lambda _: cores.cores(),
+    "uploads": lambda _: service.upload_to_model(),
+    "scale": lambda _: scale.scale(),
+    "width": lambda _: width.width(),
     "accuracy": classes.accuracy,
     "suspects": judging.suspects,
     "calibration": judging.calibration,
@@ -28,11 +35,14 @@ TABLES: dict[str, Callable[[Sets], None]] = {
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Time maxmargin beside its peers.")
 parser.add_argument("folder", type=Path, help="a folder of .npz data sets")
-parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+with_targets = list(dict.fromkeys(target.table for target in TARGETS))
+parser.add_argument("--tables", nargs="+", choices=TABLES, default=with_targets, help="by default, those with targets")
 parser.add_argument("--sets", nargs="+", help="only these data sets")
 parser.add_argument("--patience", type=float, default=30, help="seconds after which a peer's run is given up")
 parser.add_argument("--kernel-rows", type=int, default=50_000, help="larger sets are sampled for kernels")
 options = parser.parse_args()
+sets = Sets(options.folder, options.sets, options.patience, options.kernel_rows)
 with threadpool_limits(1):
-    for name in options.tables:
-        TABLES[name](Sets(options.folder, options.sets, options.patience, options.kernel_rows))
+    results = {name: TABLES[name](sets) or {} for name in options.tables}
+if results.keys() & with_targets:
+    summarise(results)

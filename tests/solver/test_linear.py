@@ -200,3 +200,28 @@ def test_a_plane_is_exactly_flat_where_no_direction_helps_but_not_where_the_data
     assert (flat.width, flat.intercept, flat.primal) == (None, -1, 120)
     tiny = soft_margin(1e-10 * np.array([[-2.0], [-1], [1], [2]]), [-1, -1, 1, 1])
     assert tiny.coefficients == pytest.approx([6e-10], rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_descent_and_its_handover_to_newton_get_a_proof_at_any_c(seed):
+    points, signs, random = degenerate(seed, counts=(200, 1200, 3000), widths=(3, 30, 120))
+    order = np.argsort(signs) if seed % 3 else np.arange(len(signs))  # sweeps take neighbours together
+    points, signs, c = points[order], signs[order], 10.0 ** random.integers(-4, 3)
+    weights = random.integers(1, 4, len(signs))
+    fit = soft_margin(STORAGE[seed % 2](points), signs, c, weights)
+    assert oracles.check_soft(points, signs, fit, c * weights) == pytest.approx(fit.primal, rel=1e-9)
+
+
+@pytest.mark.parametrize("store", STORAGE)
+def test_what_a_sample_of_the_rows_misses_still_counts(store):
+    points, signs = gaussian(3000, 3, 0.3)
+    rare = np.full(3000, 7.0)
+    rare[1::1000] += 50 * signs[1::1000]
+    points = np.c_[points[:, :2], points[:, 2] + 1e9, np.full(3000, 5.0), rare]
+    fit, plain = soft_margin(store(points), signs), soft_margin(points - points.mean(axis=0), signs)
+    assert fit.primal == pytest.approx(plain.primal, rel=1e-4)
+    assert fit.coefficients[3] == 0 != fit.coefficients[4]
+    for bad in (np.nan, np.inf, 1e200):
+        points[1, 1] = bad
+        with pytest.raises(InvalidProblem, match="Column 1 "):
+            soft_margin(store(points), signs)
