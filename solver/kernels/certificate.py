@@ -81,7 +81,11 @@ class KernelCertificate:
     def offer(self, alpha: Vector, scores: Vector) -> None:
         if not (alpha.max() < 1e150 and np.isfinite(scores).all()):
             alpha, scores = np.zeros(len(alpha)), np.zeros(len(alpha))
-        fit = self.judge(balanced(alpha, self._problem.signs, self._problem.limits), scores)
+        signs, limits = self._problem.signs, self._problem.limits
+        feasible = balanced(alpha, signs, limits)
+        if np.abs(feasible - alpha).sum() > 1e-13 * alpha.sum():  # more than rounding, so the scores must follow
+            scores = scores + self._rows.scores((feasible - alpha) * signs)
+        fit = self.judge(feasible, scores)
         ranks = [
             (2.0 if known.relative_gap is None else known.relative_gap, -(known.dual or 0))
             for known in (fit, self.best)
