@@ -12,6 +12,7 @@ from typing import Any
 
 Ratios = dict[str, float]
 ACCURACY = 1e-4
+_WIDE_MISS = 100
 TOLERANCES = [factor * 10.0**power for power in range(0, -10, -1) for factor in (10, 3)]
 
 
@@ -37,17 +38,30 @@ def best_time(run: Callable[[], Any], repeats: int = 5, enough: float = 3.0) -> 
 
 def _climb(peer: Peer, pipe: Connection) -> None:
     warnings.simplefilter("ignore")
-    for tolerance in [peer.prepare()] if peer.prepare else peer.tolerances:
+    ladder = [peer.prepare()] if peer.prepare else list(peer.tolerances)
+
+    def miss(tolerance: Any) -> float:
+        """The error as a multiple of the one allowed. A run that gets there is timed a few times."""
         pipe.send(math.inf)  # patience starts here
         started = time.perf_counter()
         answer = peer.run(tolerance)
         seconds = time.perf_counter() - started
         pipe.send(None)
-        if peer.error(answer) <= ACCURACY:
+        if (error := peer.error(answer)) <= ACCURACY:
             pipe.send(seconds)
             for _ in range(min(4, int(3 / seconds))):
-                pipe.send(best_time(lambda: peer.run(tolerance), 1))  # noqa: B023
+                pipe.send(best_time(lambda: peer.run(tolerance), 1))
+        return error / ACCURACY
+
+    # After a wide miss a rung is left out, and tried only if the one after it gets there.
+    rung, skipped = 0, False
+    while rung < len(ladder):
+        if (missed := miss(ladder[rung])) <= 1:
+            if skipped:
+                miss(ladder[rung - 1])
             return
+        skipped = missed > _WIDE_MISS and rung + 2 < len(ladder)
+        rung += 1 + skipped
 
 
 def peer_time(peer: Peer, patience: float) -> float:
@@ -85,7 +99,7 @@ class Table:
         seconds, fastest, winner = best_time(ours), math.inf, "none gets there"
         for peer in peers:
             # A run that takes far longer than the best so far cannot win.
-            if (time_taken := peer_time(peer, min(self._patience, 2 * fastest + 1))) < fastest:
+            if (time_taken := peer_time(peer, min(self._patience, 1.5 * fastest + 0.5))) < fastest:
                 fastest, winner = time_taken, peer.name
         figures = " | "
         if fastest < math.inf:

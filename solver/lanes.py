@@ -124,9 +124,9 @@ smaller = _elementwise(lambda builder, a, b: builder.select(builder.fcmp_ordered
 
 
 @compiled
-def padded(count: int) -> int:
-    """The length of a line that holds `count` values and is a whole number of pairs of lanes in either precision."""
-    return -(-count // (LANE_BYTES // 2)) * (LANE_BYTES // 2)
+def padded(count: int, itemsize: int) -> int:
+    """The length of a line that holds `count` values and is a whole number of lanes."""
+    return -(-count * itemsize // LANE_BYTES) * LANE_BYTES // itemsize
 
 
 @compiled
@@ -138,5 +138,5 @@ def aligned(spacious: NDArray[Any]) -> NDArray[Any]:
 
 def padded_lines(lines: int, count: int, real: Any) -> NDArray[Any]:
     """Zeros, for `lines` lines of `count` values. Pages that are never touched cost no memory."""
-    length = padded(count)
+    length = padded(count, np.dtype(real).itemsize)
     return aligned(np.zeros(lines * length + SPARE, real)).reshape(lines, length)

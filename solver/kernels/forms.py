@@ -1,16 +1,18 @@
 """Choosing how a kernel's inner products are taken."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from solver.arrays import Points, as_dense
-from solver.lanes import LANE_BYTES, padded
+from solver.lanes import LANE_BYTES
 from solver.rows import as_sparse, column_counts
 
 # Roughly the nanoseconds, in float32, of the kernel's function, and of one product in each way of taking it.
-_FUNCTION, _DENSE, _HEAD, _TAIL = 25 / LANE_BYTES, 1.3 / LANE_BYTES, 4 / LANE_BYTES, 1.0
+_FUNCTION, _DENSE, _HEAD, _TAIL = 25 / LANE_BYTES, 1.3 / LANE_BYTES, 3.5 / LANE_BYTES, 0.6
+_COMMON = 0.1  # the share of rows from which a column is quicker in a panel than in lists
 _LARGEST_DENSE_COPY = 2**26
 _CACHED_CELLS = 2**15
 
@@ -33,15 +35,20 @@ class Form:
         return as_dense(points) if self.places is None else as_sparse(points)
 
 
+def _whole_pairs(count: float) -> int:
+    """Rounded up to pairs of lanes, in either precision."""
+    return math.ceil(2 * count / LANE_BYTES) * LANE_BYTES // 2
+
+
 def dense_form(width: int) -> Form:
-    return Form(None, width, _FUNCTION + _DENSE * width, 12, padded(min(256, max(1, _CACHED_CELLS // width))))
+    return Form(None, width, _FUNCTION + _DENSE * width, 12, _whole_pairs(min(256, _CACHED_CELLS / width)))
 
 
 def sparse_form(points: Points) -> Form:
     count, width = points.shape
     sample = points[:: max(1, count // 64, count * width // 2**16)] if isinstance(points, np.ndarray) else points
     shares = column_counts(sample) / sample.shape[0]
-    head = np.flatnonzero(shares > _HEAD / _TAIL)
+    head = np.flatnonzero(shares > _COMMON)
     if len(head) > (room := max(_LARGEST_DENSE_COPY, points.size) // count):
         head = np.sort(head[np.argsort(-shares[head], kind="stable")[:room]])
     in_head = float(shares[head].sum())
@@ -50,9 +57,9 @@ def sparse_form(points: Points) -> Form:
     places = ~np.arange(width, dtype=np.int32)
     places[head] = np.arange(len(head))
     # Each chunk has a list for every column, and each tile looks up one for every entry of its tail.
-    chunk = padded(int(max(256, 64 * in_tail, min(width / max(in_tail, 1), 2**16))))
+    chunk = _whole_pairs(max(512, 64 * in_tail, min(width / max(in_tail, 1), 2**16)))
     # A tile is high enough to use each line of a panel a few times.
-    height = max(1, min(int(8 * len(head) / max(in_head, 1)) + 8, 2**18 // chunk))
+    height = max(1, min(int(12 * len(head) / max(in_head, 1)) + 8, 2**19 // chunk))
     cost = 1.5 * _FUNCTION + _HEAD * in_head + _TAIL * float(shares @ shares + 5 * in_tail / chunk)
     return Form(places, len(head), cost, height, chunk)
 

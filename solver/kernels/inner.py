@@ -47,8 +47,8 @@ def head_first(raw: Raw, places: NDArray[np.int32], values: Vector) -> Raw:
 
 def _arrange_dense(packed: Raw, rows: Index, head: int, width: int, chunk: int) -> Arranged:
     lanes = lane_count(packed)
-    panels = aligned(np.empty(padded(len(rows)) * head + SPARE, packed.dtype))
-    for first in range(0, padded(len(rows)), lanes):
+    panels = aligned(np.empty(padded(len(rows), packed.itemsize) * head + SPARE, packed.dtype))
+    for first in range(0, len(rows), lanes):
         panel = panels[first * head : (first + lanes) * head].reshape((head, lanes))
         for left in range(0, head, 64):  # so that the lines being written stay in the cache
             for lane in range(lanes):
@@ -61,7 +61,8 @@ def _arrange_dense(packed: Raw, rows: Index, head: int, width: int, chunk: int) 
 
 def _arrange_sparse(packed: Raw, rows: Index, head: int, width: int, chunk: int) -> Arranged:
     values, columns, edges = packed
-    lanes, panels = lane_count(values), aligned(np.zeros(padded(len(rows)) * head + SPARE, values.dtype))
+    lanes = lane_count(values)
+    panels = aligned(np.zeros(padded(len(rows), values.itemsize) * head + SPARE, values.dtype))
     lists = np.zeros(-(-len(rows) // chunk) * width + 2, np.uint32)
     for place, row in enumerate(rows):
         corner, own = place // lanes * lanes * head + place % lanes, place // chunk * width
@@ -109,14 +110,15 @@ def _sparse_products(packed: Raw, rows: Index, right: Arranged, start: int, leng
     (values, columns, edges), (head, width, chunk, panels, lists, users, used) = packed, right
     lanes = lane_count(tile)
     for first in range(0, length, 2 * lanes):
+        apart = lanes if first + lanes < length else 0  # an odd panel out is paired with itself
         for place in range(len(rows)):
             a = b = zeros_for(tile)
             edge = np.uint64(2 * rows[place])
             for entry in range(edges[edge], edges[edge + np.uint64(1)]):
                 at = (start + first) * head + np.int64(columns[entry]) * lanes
-                a, b = a + load(panels, at) * values[entry], b + load(panels, at + head * lanes) * values[entry]
+                a, b = a + load(panels, at) * values[entry], b + load(panels, at + head * apart) * values[entry]
             store(tile, place * length + first, a)
-            store(tile, place * length + first + lanes, b)
+            store(tile, place * length + first + apart, b)
     own = np.uint64(start // chunk * width)
     for place in range(len(rows)):
         line = np.uint64(place * length)

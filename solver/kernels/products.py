@@ -23,11 +23,8 @@ _NOT_MIRRORED = np.empty(0)
 @compiled
 def padded_gram(side: Side, rows: Index) -> NDArray[Any]:
     """The kernel's values among `rows`, in lines that are padded."""
-    size, real = len(rows), side.levels.dtype
-    gram, lines = (
-        aligned(np.empty(size * padded(size) + SPARE, real)).reshape((size, padded(size))),
-        np.arange(size + 1),
-    )
+    size, real, length = len(rows), side.levels.dtype, padded(len(rows), side.levels.itemsize)
+    gram, lines = aligned(np.empty(size * length + SPARE, real)).reshape((size, length)), np.arange(size + 1)
     spread(side, rows, as_columns(side, rows), 0, 1, np.ones(size, real), lines, lines, gram, True, np.empty(0))
     return gram
 

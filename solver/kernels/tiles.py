@@ -45,7 +45,7 @@ class Columns(NamedTuple):
 
 @compiled
 def as_columns(side: Side, rows: Index) -> Columns:
-    levels = aligned(np.zeros(padded(len(rows)) + SPARE, side.levels.dtype))
+    levels = aligned(np.zeros(padded(len(rows), side.levels.itemsize) + SPARE, side.levels.dtype))
     far, count = np.empty(len(rows) + 1, np.int64), 0
     for place, row in enumerate(rows):
         levels[place], far[count] = side.levels[row], place
