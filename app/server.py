@@ -1,8 +1,6 @@
 """Running the API, or a worker, until it is told to stop."""
 
-import ctypes
 import logging
-import platform
 import signal
 import socket
 import threading
@@ -10,6 +8,7 @@ from types import FrameType
 
 import uvicorn
 
+from app.allocator import keep_freed_memory
 from app.main import create_app
 from app.services import Services
 from app.settings import Settings
@@ -37,17 +36,9 @@ class _Server(uvicorn.Server):
         self.told.set()
 
 
-def _keep_freed_memory() -> None:
-    """glibc gives a large body's memory back at once, and faulting it in again takes as long as parsing the body."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, 2**26)
-        mallopt(mmap_threshold, 2**25)
-
-
 def serve(settings: Settings, listener: socket.socket | None, *, api: bool) -> None:
     """A worker needs no `listener`; with one, it serves its health and metrics."""
-    _keep_freed_memory()
+    keep_freed_memory()
     services = Services(settings, api=api)
     try:
         server = _Server(services, api=api)

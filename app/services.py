@@ -11,6 +11,7 @@ from typing import IO, Annotated, TypeVar
 import sqlalchemy as sa
 from fastapi import Depends, Request, Response
 
+from app.allocator import give_back_freed_memory
 from app.datasets.readers import is_light, splicing
 from app.errors import TooLarge
 from app.jobs.changes import Changes
@@ -34,7 +35,10 @@ _HELPER_NICENESS = 5
 
 
 def _without_line(function: Callable[[], Result], _: Line) -> Result:
-    return function()
+    try:
+        return function()
+    finally:  # the job that an upload was read for may need it next
+        give_back_freed_memory()
 
 
 def _write_to(path: Path, write: Callable[[IO[bytes]], None]) -> None:
