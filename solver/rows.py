@@ -215,7 +215,8 @@ def as_points(points: PointsLike) -> Points:
                 converted.sum_duplicates()
     except (TypeError, ValueError) as error:
         raise InvalidProblem(f"points must be a matrix of numbers: {error}") from error
-    require(converted.ndim == 2 and min(converted.shape) > 0, f"points must be (n, d), not {converted.shape}.")
+    if converted.ndim != 2 or 0 in converted.shape:
+        raise InvalidProblem(f"points must be (n, d), not {converted.shape}.")
     return converted
 
 
