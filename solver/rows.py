@@ -309,8 +309,9 @@ class Rows:
     @np.errstate(over="ignore", invalid="ignore")
     def about_centre(self) -> tuple[Vector, Vector]:
         """x_i·centre and ‖x_i − centre‖² for every row."""
-        self.squares, along, distances = np.empty(self.count), np.empty(self.count), np.empty(self.count)
-        _about(self.raw, self.centre, float(self.centre @ self.centre), self.squares, along, distances)
+        squares, along, distances = np.empty(self.count), np.empty(self.count), np.empty(self.count)
+        _about(self.raw, self.centre, float(self.centre @ self.centre), squares, along, distances)
+        self.squares = squares  # only once it is whole, since threads share these rows
         return along, distances
 
     @cached_property

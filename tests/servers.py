@@ -51,13 +51,13 @@ class Servers:
             itertools.count(),
             "nobody" if os.geteuid() == 0 else None,
         )  # PostgreSQL refuses root
-        self._port, self._endpoint = free_port(), f"http://127.0.0.1:{free_port()}"
+        self._port = free_port()
 
     def _postgres(self, *command):
         subprocess.run(command, user=self._user, cwd=self._folder, check=True, stdout=subprocess.DEVNULL)
 
     def start_postgres(self):
-        options = f"-p {self._port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        options = f"-p {self._port} -c fsync=off -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
         self._postgres("pg_ctl", "start", "-w", "-D", "postgres", "-l", "postgres.log", "-o", options)
 
     def stop_postgres(self):
@@ -71,11 +71,12 @@ class Servers:
             "actions": ["Admin", "Read", "Write", "List"],
         }
         (self._folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        shutil.rmtree(self._folder / "s3", ignore_errors=True)
         (self._folder / "s3").mkdir()
         ports = {
             f"{part}.port{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
         }
-        ports |= {"s3.port": self._endpoint.rpartition(":")[2], "s3.port.iceberg": 0}
+        ports["s3.port.iceberg"], self._endpoint = 0, f"http://127.0.0.1:{ports['s3.port']}"
         flags = [
             "-ip=127.0.0.1",
             "-ip.bind=127.0.0.1",
@@ -89,11 +90,11 @@ class Servers:
             "-volume.max=100",
             *(f"-{name}={port}" for name, port in ports.items()),
         ]
-        self.s3 = subprocess.Popen(
-            ["weed", "server", *flags], cwd=self._folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
+        with (log := self._folder / "s3.log").open("w") as output:
+            self.s3 = subprocess.Popen(["weed", "server", *flags], cwd=self._folder, stdout=output, stderr=output)
 
         def has_bucket():
+            assert self.s3.poll() is None, log.read_text()[-2000:]
             with contextlib.suppress(httpx.TransportError):
                 made = httpx.post(f"http://127.0.0.1:{ports['filer.port']}/buckets/tests/", trust_env=False)
                 return made.status_code in (201, 409) and httpx.get(self._endpoint, trust_env=False).status_code == 403
@@ -116,7 +117,12 @@ class Servers:
             self.start_postgres()
             stack.callback(self.stop_postgres)
             stack.callback(lambda: (self.s3.kill(), self.s3.wait()))
-            self._start_s3()
+            try:
+                self._start_s3()
+            except AssertionError:  # it needs eight ports, and one may be taken between the probe and its use
+                self.s3.kill()
+                self.s3.wait()
+                self._start_s3()
             self._stack = stack.pop_all()
         return self
 

@@ -274,8 +274,9 @@ class Cells:
 
 
 def category_key(text: str) -> str:
-    """A spreadsheet or a data frame may write the category 3 as 3.0."""
-    return spelling.key(text.removesuffix(".0") if text[:-2].lstrip("-").isdecimal() else text)
+    """A spreadsheet or a data frame may write the category 3 as 3.0, and 0 as -0.0."""
+    text = text.removesuffix(".0") if text[:-2].lstrip("-").isdecimal() else text
+    return "0" if text == "-0" else spelling.key(text)
 
 
 def _day(text: str, order: Order | None) -> float:

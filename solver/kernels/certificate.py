@@ -8,6 +8,7 @@ from solver.arrays import EPSILON, Vector
 from solver.duality import balanced, best_intercept, class_edges, hard_bounds, hinge_loss, soft_bounds, within
 from solver.kernels.functions import Rbf
 from solver.kernels.products import KernelRows
+from solver.kernels.tiles import FAR
 from solver.problem import Problem
 from solver.result import MarginFit, Outcome, width_of
 
@@ -32,6 +33,9 @@ class KernelCertificate:
     def __init__(self, problem: Problem, rows: KernelRows, tolerance: float) -> None:
         self._problem, self._rows, self.tolerance = problem, rows, tolerance
         self._lengths = np.sqrt(diagonal(rows))
+        # How many times a kernel value magnifies the relative error of its inner product.
+        leverage = rows.side.degree or max(1.0, float(np.minimum(rows.side.levels, FAR).mean()))
+        self._growth_of_rounding = leverage * math.sqrt(rows.rows.entries / rows.count) / 2
         self.best = MarginFit(outcome=Outcome.STOPPED, rows=problem.rows.all[:0], multipliers=np.empty(0))
 
     @property
@@ -39,11 +43,15 @@ class KernelCertificate:
         return self.best.outcome is Outcome.NOT_SEPARABLE or within(self.best, 0.98 * self.tolerance)
 
     def noise(self, alpha: Vector) -> float:
-        """About what rounding does to the score of a support row."""
+        """About what one rounding of each kernel value does to the score of a support row."""
         return EPSILON * float(np.linalg.norm(alpha * self._lengths) * self._lengths.max(initial=0, where=alpha > 0))
 
+    def _doubt(self, alpha: Vector) -> float:
+        """What the proof allows for: rounding also builds up along each inner product, and along the sum over rows."""
+        return self.noise(alpha) * (1 + self._growth_of_rounding + math.sqrt(np.count_nonzero(alpha > 0)) / 2)
+
     def judge(self, alpha: Vector, scores: Vector) -> MarginFit:
-        problem, noise = self._problem, self.noise(alpha)
+        problem, noise = self._problem, self._doubt(alpha)
         signs, limits, total = problem.signs, problem.limits, float(alpha.sum())
         square = max(float((alpha * signs) @ scores), 0.0)
         lowest, highest = class_edges(scores, signs)

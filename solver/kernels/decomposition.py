@@ -145,9 +145,11 @@ class Decomposition:
         if not 2 < size < (self._cache_size / 128) ** 0.5 or self.work < self._face_at + self._patience * cost:
             return
         free, before = self._free(), self.dual
+        if len(free) <= 2:  # `size` was counted before the last working set
+            return
         wanted, beta, floors, ceilings = (part[free] for part in self._state)
         gram, lows, highs = self._lines.gram(free)[:, : len(free)], floors - beta, ceilings - beta
-        change = face_step(gram, wanted - wanted.mean(), lows, highs) if len(free) > 2 else None
+        change = face_step(gram, wanted - wanted.mean(), lows, highs)
         if change is not None and (rise := change @ wanted) > 0:
             change *= 1.0 if (bend := change @ (gram @ change.astype(gram.dtype))) < 2 * rise else rise / bend
             after = np.where(change <= lows, floors, np.where(change >= highs, ceilings, beta + change))

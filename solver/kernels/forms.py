@@ -20,12 +20,14 @@ _CACHED_CELLS = 2**15
 @dataclass(frozen=True)
 class Form:
     """Dense rows meet panels of all columns. Sparse rows meet panels of the common columns, the head, and for each
-    other column a list of the rows that use it. Values come in tiles of `height` rows by `chunk` of the other side.
+    other column a list of the rows that use it. The left side must be
+    the points that the form was made for. Values come in tiles of `height` rows by `chunk` of the other side.
     """
 
     places: NDArray[np.int32] | None
     """Each column's place in the head, or its place in the tail as ~place; None for dense rows."""
     head: int
+    tail: int
     cost: float
     """Roughly the nanoseconds that one kernel value takes in float32."""
     height: int
@@ -41,7 +43,7 @@ def _whole_pairs(count: float) -> int:
 
 
 def dense_form(width: int) -> Form:
-    return Form(None, width, _FUNCTION + _DENSE * width, 12, _whole_pairs(min(256, _CACHED_CELLS / width)))
+    return Form(None, width, 0, _FUNCTION + _DENSE * width, 12, _whole_pairs(min(256, _CACHED_CELLS / width)))
 
 
 def sparse_form(points: Points) -> Form:
@@ -53,15 +55,16 @@ def sparse_form(points: Points) -> Form:
         head = np.sort(head[np.argsort(-shares[head], kind="stable")[:room]])
     in_head = float(shares[head].sum())
     shares[head] = 0
-    in_tail = float(shares.sum())
-    places = ~np.arange(width, dtype=np.int32)
-    places[head] = np.arange(len(head))
+    # Columns that none of these rows uses add to no product, so they share one last list, which is never read.
+    tail = np.flatnonzero(shares > 0) if sample is points else np.setdiff1d(np.arange(width), head)
+    shares, places = shares[tail], np.full(width, ~len(tail), np.int32)
+    places[head], places[tail], in_tail = np.arange(len(head)), ~np.arange(len(tail)), float(shares.sum())
     # Each chunk has a list for every column, and each tile looks up one for every entry of its tail.
-    chunk = _whole_pairs(max(512, 64 * in_tail, min(width / max(in_tail, 1), 2**16)))
+    chunk = _whole_pairs(max(512, 64 * in_tail, min(len(tail) / max(in_tail, 1), 2**16)))
     # A tile is high enough to use each line of a panel a few times.
     height = max(1, min(int(12 * len(head) / max(in_head, 1)) + 8, 2**19 // chunk))
     cost = 1.5 * _FUNCTION + _HEAD * in_head + _TAIL * float(shares @ shares + 5 * in_tail / chunk)
-    return Form(places, len(head), cost, height, chunk)
+    return Form(places, len(head), len(tail) + 1, cost, height, chunk)
 
 
 def quickest_form(points: Points) -> Form:

@@ -19,7 +19,7 @@ class Arranged(NamedTuple):
     """`lists` holds, for each chunk and column, where that column's `users` and their `values` start."""
 
     head: int
-    width: int
+    tail: int
     chunk: int
     panels: Vector
     lists: NDArray[np.uint32]
@@ -29,7 +29,7 @@ class Arranged(NamedTuple):
 
 @compiled
 def head_first(raw: Raw, places: NDArray[np.int32], values: Vector) -> Raw:
-    """Sparse rows as the left side: each one's entries in the head, by place, and then those in the tail, by column."""
+    """Sparse rows as the left side: each one's entries in the head and then those in the tail, each by place."""
     given, columns, starts = raw
     ordered, edges = np.empty(len(values), np.uint32), np.empty(2 * len(starts) - 1, np.uint64)
     for row in range(len(starts) - 1):
@@ -45,7 +45,7 @@ def head_first(raw: Raw, places: NDArray[np.int32], values: Vector) -> Raw:
     return values, ordered, edges
 
 
-def _arrange_dense(packed: Raw, rows: Index, head: int, width: int, chunk: int) -> Arranged:
+def _arrange_dense(packed: Raw, rows: Index, head: int, tail: int, chunk: int) -> Arranged:
     lanes = lane_count(packed)
     panels = aligned(np.empty(padded(len(rows), packed.itemsize) * head + SPARE, packed.dtype))
     for first in range(0, len(rows), lanes):
@@ -56,16 +56,16 @@ def _arrange_dense(packed: Raw, rows: Index, head: int, width: int, chunk: int) 
                 for column in range(np.uint64(left), np.uint64(min(head, left + 64))):
                     panel[column, lane] = packed[row, column]
     nothing = np.empty(0, np.uint32)
-    return Arranged(head, width, chunk, panels, nothing, nothing, panels[:0])
+    return Arranged(head, tail, chunk, panels, nothing, nothing, panels[:0])
 
 
-def _arrange_sparse(packed: Raw, rows: Index, head: int, width: int, chunk: int) -> Arranged:
+def _arrange_sparse(packed: Raw, rows: Index, head: int, tail: int, chunk: int) -> Arranged:
     values, columns, edges = packed
     lanes = lane_count(values)
     panels = aligned(np.zeros(padded(len(rows), values.itemsize) * head + SPARE, values.dtype))
-    lists = np.zeros(-(-len(rows) // chunk) * width + 2, np.uint32)
+    lists = np.zeros(-(-len(rows) // chunk) * tail + 2, np.uint32)
     for place, row in enumerate(rows):
-        corner, own = place // lanes * lanes * head + place % lanes, place // chunk * width
+        corner, own = place // lanes * lanes * head + place % lanes, place // chunk * tail
         for entry in range(edges[2 * row], edges[2 * row + 1]):
             panels[corner + np.int64(columns[entry]) * lanes] = values[entry]
         for entry in range(edges[2 * row + 1], edges[2 * row + 2]):
@@ -76,12 +76,12 @@ def _arrange_sparse(packed: Raw, rows: Index, head: int, width: int, chunk: int)
         lists[at] = total
     users, used = np.empty(total, np.uint32), np.empty(total, values.dtype)
     for place, row in enumerate(rows):
-        own, user = place // chunk * width, place % chunk
+        own, user = place // chunk * tail, place % chunk
         for entry in range(edges[2 * row + 1], edges[2 * row + 2]):
             cursor = own + np.int64(columns[entry]) + 1
             users[lists[cursor]], used[lists[cursor]] = user, values[entry]
             lists[cursor] += 1
-    return Arranged(head, width, chunk, panels, lists, users, used)
+    return Arranged(head, tail, chunk, panels, lists, users, used)
 
 
 def _dense_products(packed: Raw, rows: Index, right: Arranged, start: int, length: int, tile: Vector) -> None:
@@ -107,7 +107,7 @@ def _dense_products(packed: Raw, rows: Index, right: Arranged, start: int, lengt
 
 
 def _sparse_products(packed: Raw, rows: Index, right: Arranged, start: int, length: int, tile: Vector) -> None:
-    (values, columns, edges), (head, width, chunk, panels, lists, users, used) = packed, right
+    (values, columns, edges), (head, tail, chunk, panels, lists, users, used) = packed, right
     lanes = lane_count(tile)
     for first in range(0, length, 2 * lanes):
         apart = lanes if first + lanes < length else 0  # an odd panel out is paired with itself
@@ -119,7 +119,7 @@ def _sparse_products(packed: Raw, rows: Index, right: Arranged, start: int, leng
                 a, b = a + load(panels, at) * values[entry], b + load(panels, at + head * apart) * values[entry]
             store(tile, place * length + first, a)
             store(tile, place * length + first + apart, b)
-    own = np.uint64(start // chunk * width)
+    own = np.uint64(start // chunk * tail)
     for place in range(len(rows)):
         line = np.uint64(place * length)
         for entry in range(edges[2 * rows[place] + 1], edges[2 * rows[place] + 2]):

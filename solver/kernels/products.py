@@ -49,7 +49,7 @@ class KernelRows:
         self.real, self.cost = real, form.cost * np.dtype(real).itemsize / 4
         self.side = Side(
             rows.raw, packed, (rate * self.squares).astype(real, copy=False), float(shape[0]), float(shape[1]),
-            int(shape[2]), form.head, rows.width, form.height, form.chunk,
+            int(shape[2]), form.head, form.tail, form.height, form.chunk,
         )  # fmt: skip
 
     def in_single(self) -> "KernelRows":

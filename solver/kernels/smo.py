@@ -11,7 +11,7 @@ from solver.arrays import Index, Matrix, Vector, compiled, inlined
 from solver.lanes import SPARE, aligned
 
 LARGEST_SET = 2048
-_NEVER = -1e30
+_NEVER = -np.inf
 
 
 @inlined
@@ -26,7 +26,7 @@ def _step_and_pick(gradient: Vector, gram: Matrix, up: int, down: int, step: Any
     best = np.int32(-(2**31))
     for place in range(len(gradient)):
         gradient[place] -= step * (gram[up, place] - gram[down, place])
-        best = max(best, _key(gradient[place] - level + bars[place], place))
+        best = max(best, _key(gradient[place] - level if bars[place] == 0 else bars[place], place))
     return int(best & (LARGEST_SET - 1))
 
 
@@ -65,11 +65,13 @@ def smo(
     step, top, gain = 0.0, real(0), 0.0
     while taken < steps:
         rising = _step_and_pick(gradient, gram, rising, falling, real(step), top, no_rise)
+        if no_rise[rising]:  # it may be a place of the padding, which has no line
+            break
         top = gradient[rising]
         falling = _partner(gradient, gram, rising, diagonal, top, least, no_fall)
         lead = top - gradient[falling]
         calm = calm + 1 if lead < enough else 0
-        if not lead > 0 or calm > 8 or no_rise[rising] or no_fall[falling]:
+        if not lead > 0 or calm > 8 or no_fall[falling]:
             break
         rise, fall = ceilings[rising] - beta[rising], beta[falling] - floors[falling]
         bend = max(diagonal[rising] + diagonal[falling] - 2 * gram[rising, falling], least)

@@ -28,7 +28,7 @@ class Side(NamedTuple):
     offset: float
     degree: int
     head: int
-    width: int
+    tail: int
     height: int
     chunk: int
 
@@ -50,7 +50,7 @@ def as_columns(side: Side, rows: Index) -> Columns:
     for place, row in enumerate(rows):
         levels[place], far[count] = side.levels[row], place
         count += side.levels[row] > FAR
-    return Columns(side.raw, rows, arrange(side.packed, rows, side.head, side.width, side.chunk), levels, far[:count])
+    return Columns(side.raw, rows, arrange(side.packed, rows, side.head, side.tail, side.chunk), levels, far[:count])
 
 
 @inlined
@@ -95,7 +95,7 @@ def spread(
     `right`, with one entry each; a value then serves both of its rows, and the mirror image's sums go there.
     """
     packed, own_levels, levels, arranged = left.packed, left.levels, right.levels, right.arranged
-    chunk, height, lanes = min(left.chunk, len(levels)), left.height, lane_count(out)
+    chunk, height, lanes = max(1, min(left.chunk, len(levels))), left.height, lane_count(out)
     tile, has_far = aligned(np.empty((min(height, len(rows)) + BLOCK) * chunk + SPARE, out.dtype)), len(right.far) > 0
     for start in range(part * chunk, len(levels), parts * chunk):
         length = min(chunk, len(levels) - start)

@@ -175,6 +175,12 @@ def test_each_limit_is_refused_by_name(content, setting, value):
         dataset(content, Settings(**{setting: value}))
 
 
+def test_a_category_of_zero_may_come_with_a_sign():
+    trained = dataset("size,grade,label\n1.5,0,a\n2.5,1,b\n4,0,b\n", categorical=["grade"])
+    for content in ("[[7, -0.0]]", "size,grade\n7,-0\n", '{"size": 7, "grade": -0.0}'):
+        assert matched(content, trained).points.tolist() == [[7, 1, 0]]
+
+
 def test_new_points_are_matched_by_name_or_else_by_position():
     trained = dataset("key,size,colour,label\n1,1.5,red,a\n2,2.5,blue,b\n3,4,red,b\n", id="key")
     wanted = [[7, 0, 1]]

@@ -1,4 +1,5 @@
 import tracemalloc
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -7,7 +8,8 @@ from sklearn.svm import SVC
 
 from solver import Budget, InvalidProblem, Outcome, Polynomial, Rbf, default_gamma, hard_margin, soft_margin, threads
 from solver.kernels.forms import dense_form, sparse_form
-from solver.kernels.products import KernelRows
+from solver.kernels.products import KernelRows, padded_gram
+from solver.kernels.smo import smo
 from tests import oracles
 from tests.problems import degenerate, gaussian
 
@@ -145,3 +147,41 @@ def test_a_band_too_thin_for_float64_ends_by_itself():
     fit = hard_margin(points, signs, Rbf(1.0), budget=budget)
     assert (fit.outcome, budget.ran_out) == (Outcome.STOPPED, False)
     assert fit.width_bounds[1] < 1e-5
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_proof_on_wide_rows_far_from_the_origin_holds_in_exact_arithmetic(seed):
+    points = 1000 + np.random.default_rng(seed).normal(size=(40, 700))
+    signs = np.where(points[:, 0] > 1000, 1, -1)
+    fit = soft_margin(points, signs, 0.1, kernel=Polynomial(2, 0.125, 1.0))
+    whole = np.vectorize(int, otypes=[object])(points * 2.0**44)
+    gram = (whole @ whole[fit.rows].T * Fraction(1, 2**91) + 1) ** 2
+    factors = np.array([Fraction(factor) for factor in fit.multipliers * signs[fit.rows]])
+    scores = gram @ factors
+    square, loss = (
+        factors @ scores[fit.rows],
+        sum(max(0, 1 - margin) for margin in signs * (scores + Fraction(fit.intercept))),
+    )
+    assert fit.outcome is Outcome.OPTIMAL
+    assert square / 2 + loss / 10 <= fit.primal
+    assert fit.dual <= sum(abs(factors)) - square / 2
+
+
+@pytest.mark.parametrize("size", [1.0, 1e35, 1e60, np.nan])
+def test_smo_never_takes_the_padding_for_a_row(size):
+    rows, chosen = KernelRows(Rbf(1.0), np.arange(5.0)[:, None]), np.arange(5)
+    gradient, beta = size * np.array([-9.0, -8, 1, 2, 3]), np.array([0.0, 0, 1, 1, 1])  # the optimum already
+    moved, _, _, steps = smo(padded_gram(rows.side, chosen), chosen, gradient, beta, np.zeros(5), np.ones(5), 0.0, 9)
+    assert (len(moved), steps) == (0, 0)
+
+
+def test_columns_that_no_support_row_uses_cost_a_query_nothing():
+    random = np.random.default_rng(0)
+    small = random.random((60, 400)) * (random.random((60, 400)) < 0.02)
+    entries = scipy.sparse.csr_array(small)
+    wide = scipy.sparse.csr_array((entries.data, entries.indices * 2500, entries.indptr), (60, 10**6))
+    support = KernelRows(Rbf(1.0), wide[:30])
+    queries = KernelRows(Rbf(1.0), wide[30:], support.form).whole
+    wanted = oracles.kernel_matrix(Rbf(1.0), small[:30], small[30:]).sum(axis=0) - 30
+    assert support.sums(np.arange(30), np.ones(30), queries) == pytest.approx(wanted)
+    assert len(queries.arranged.lists) < 400

@@ -1,8 +1,11 @@
 import threading
 
+import numpy as np
 import pytest
 
+import solver.rows
 from solver import threads
+from solver.rows import Rows
 from solver.sharing import shared
 
 
@@ -51,3 +54,15 @@ def test_an_error_in_any_thread_reaches_the_caller(in_caller):
 
     with threads(2), pytest.raises(ZeroDivisionError):
         shared(part, range(2))
+
+
+def test_shared_rows_show_no_thread_a_half_made_result(monkeypatch):
+    rows, seen, fill = Rows(np.full((5, 2), 3.0)), [], solver.rows._about
+
+    def interrupted(*arguments):
+        seen.append(rows.squares.copy())  # as another thread might, at the worst moment
+        fill(*arguments)
+
+    monkeypatch.setattr(solver.rows, "_about", interrupted)
+    assert rows.radius == pytest.approx(0, abs=1e-7)
+    assert seen[0].tolist() == rows.squares.tolist() == [18.0] * 5
