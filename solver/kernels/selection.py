@@ -68,7 +68,7 @@ def _mark_worst(
     for row in candidates[:found]:
         if buckets[row] <= last:
             credit += count - taken if buckets[row] == last else 0
-            if buckets[row] < last or credit >= sizes[last] or (gradient[row] == edge and marked == 0):
+            if buckets[row] < last or credit >= sizes[last]:
                 credit -= sizes[last] if buckets[row] == last else 0
                 marked += marks[row] == 0
                 marks[row] = 1

@@ -60,8 +60,10 @@ def test_overload_is_refused_with_retry_after(tmp_path):
         client.submit(FOUR_POINTS)
         large = npz(np.ones((40_000, 1)))
         with socket.create_connection(("127.0.0.1", server.port)) as stalled:
-            stalled.sendall(b"POST /v1/datasets HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999999\r\n\r\nx")
-            eventually(lambda: "MAXMARGIN_MAX_UPLOADS" in client.post("/v1/datasets", content=large).text)
+            head = b"POST /v1/datasets HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999999\r\n"
+            stalled.sendall(head + b"Expect: 100-continue\r\n\r\nx")
+            assert b" 100 " in stalled.recv(100)  # so it has the one place, and the next cannot take it first
+            assert "MAXMARGIN_MAX_UPLOADS" in client.post("/v1/datasets", content=large).text
             client.upload(FOUR_POINTS)
         eventually(lambda: client.post("/v1/datasets", content=large).status_code == 201)
 
