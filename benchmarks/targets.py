@@ -26,7 +26,8 @@ TARGETS = [
     Target("RBF prediction, 10,000 rows", "rbf-predict", 3, 1.5),
     Target("Serving one row as JSON", "serving", 3, part="1 row, JSON"),
     Target("Serving 1,000 rows as JSON", "serving", 2, part="rows, JSON"),
-    Target("Serving 1,000 rows as binary", "serving", 25, part="rows, binary"),
+    Target("Serving 1,000 rows as binary, beside HTTP", "serving", 25, part="rows, binary"),
+    Target("Serving 1,000 rows as binary, beside gRPC", "serving", 25, part="gRPC"),
 ]
 
 

@@ -18,20 +18,20 @@ _EXACT_FINISH = 30_000  # values in the data; below this the exact answer costs 
 
 
 def _newton_cost(problem: Problem) -> float:
-    """Roughly the nanoseconds that Newton's method takes: passes, outer products, factorisations and overhead."""
+    """Roughly the nanoseconds that Newton's method takes: passes, outer products and factorisations."""
     rows = problem.rows
     passes, order = rows.count * row_cost(rows), min(rows.count, rows.width)
     if order > LARGEST_FACTOR:
         return 3000 * passes
     outer = rows.entries * (0.025 * order if rows.dense else 0.5 * rows.entries / rows.count)
-    return 10 * passes + outer + 30 * (0.008 * order**3 + 2 * order**2 + 3e4)
+    return 10 * passes + outer + 30 * (0.008 * order**3 + 2 * order**2)
 
 
 def _descent_then_newton(problem: Problem, tolerance: float, start: Vector | None) -> Iterator[Iterate]:
     """Coordinate descent can be far quicker than Newton or stall, so it gets about as long as Newton would need."""
     allowed, iterate, sweep = _newton_cost(problem), None, problem.rows.count * row_cost(problem.rows)
     # Where one step can take a multiplier from limit to limit, a few sweeps tend to be enough.
-    head_start = 8 * sweep if problem.mean_limit * problem.rows.radius**2 < 1 else 0.0
+    head_start = 12 * sweep if problem.mean_limit * problem.rows.radius**2 < 1 else 0.0
     if head_start or allowed > 18 * sweep:
         for iterate in coordinate_descent(problem, tolerance, start):
             yield iterate
