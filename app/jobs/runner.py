@@ -17,6 +17,7 @@ from app.processes import Child, Children, Crashed, OutOfMemory
 from app.reports.results import blob_keys
 from app.schema import Json, new_id
 from app.settings import variable
+from app.storage.database import DATABASE_FAULTS
 from app.training.methods import parse_request
 from app.training.run import Finished, train
 from app.workspace import Workspace
@@ -24,7 +25,7 @@ from app.workspace import Workspace
 Result = TypeVar("Result")
 _log = logging.getLogger(__name__)
 
-_DATABASE_AWAY = sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError
+_DATABASE_AWAY = (*DATABASE_FAULTS, sa.exc.InternalError)
 _ATTEMPTS = 5
 _GIVEN_UP = f"The service stopped {_ATTEMPTS} times while this job ran, so it was given up."
 _STORE_PATIENCE = 300.0

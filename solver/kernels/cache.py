@@ -80,13 +80,14 @@ class CachedLines(Lines):
 
     def gram(self, chosen: Index) -> NDArray[Any]:
         """Most of a working set does not move, so whole lines are computed only when they are added."""
-        slots, out = self._slots[chosen], padded_lines(len(chosen), len(chosen), self.rows.real)
+        slots = self._slots[chosen]
         missing = np.flatnonzero(slots < 0)
-        if len(missing) < len(chosen) and self.rows.cost > 3:
-            _gather(self._lines, slots, chosen, missing, super().gram(chosen[missing]) if len(missing) else out, out)
-            self.work += 3 * out.size
-            return out
-        return super().gram(chosen)
+        if len(missing) == len(chosen) or self.rows.cost <= 3:  # such values are quicker made than gathered
+            return super().gram(chosen)
+        out = padded_lines(len(chosen), len(chosen), self.rows.real)
+        _gather(self._lines, slots, chosen, missing, super().gram(chosen[missing]) if len(missing) else out, out)
+        self.work += 3 * out.size
+        return out
 
     def add(self, chosen: Index, factors: Vector, scores: Vector) -> None:
         if len(chosen) > len(self._lines):

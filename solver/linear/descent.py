@@ -32,7 +32,7 @@ def _terms(problem: Problem, tolerance: float) -> sweeps.Terms:
 
 def _started(problem: Problem, start: Vector | None) -> sweeps.Point:
     rows, state = problem.rows, np.zeros(9)
-    state[VIOLATION:] = np.inf, 0, 8, 10
+    state[VIOLATION], state[sweeps.FACE_AT], state[sweeps.FACE_STEPS] = np.inf, 8, 10
     if start is None:
         return sweeps.Point(np.zeros(rows.count), np.zeros(rows.width), state)
     total = rows.combine(start * problem.signs)
